@@ -1,0 +1,33 @@
+//! The sizes past which input is refused. Each is well above real use.
+
+const MIB: usize = 1 << 20;
+
+/// Bytes in an agent file.
+pub const AGENT_FILE_BYTES: usize = MIB;
+/// Bytes in a script or a scenario.
+pub const SCRIPT_BYTES: usize = 64 * MIB;
+/// Bytes in a task or a later message, and in each attached file.
+pub const MESSAGE_BYTES: usize = 16 * MIB;
+/// Bytes in a data file that a tool reads whole.
+pub const DATA_FILE_BYTES: usize = 256 * MIB;
+/// Bytes in the stream of one reply.
+pub const REPLY_BYTES: usize = 32 * MIB;
+/// Bytes in one tool's output.
+pub const TOOL_OUTPUT_BYTES: usize = 128 * MIB;
+/// Levels of nesting in a call's input, a structured answer or a schema.
+pub const JSON_DEPTH: usize = 64;
+/// Calls in one reply.
+pub const CALLS_PER_STEP: usize = 256;
+
+/// Whether a value is nested deeper than [`JSON_DEPTH`].
+pub fn is_too_deep(value: &serde_json::Value) -> bool {
+    fn deeper_than(levels: usize, value: &serde_json::Value) -> bool {
+        let deeper = |inner| deeper_than(levels - 1, inner);
+        match value {
+            serde_json::Value::Array(items) => levels == 0 || items.iter().any(deeper),
+            serde_json::Value::Object(fields) => levels == 0 || fields.values().any(deeper),
+            _ => false,
+        }
+    }
+    deeper_than(JSON_DEPTH, value)
+}

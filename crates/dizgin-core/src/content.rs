@@ -1,0 +1,125 @@
+//! What people and tools hand to the model.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+/// JSON in a provider's own shape, kept byte for byte.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Raw(Arc<RawValue>);
+
+impl Raw {
+    /// Encodes a value whose keys are all text.
+    pub fn of(value: &impl Serialize) -> Self {
+        Self(serde_json::value::to_raw_value(value).expect("a value with text keys encodes").into())
+    }
+
+    /// The JSON text.
+    pub fn get(&self) -> &str {
+        self.0.get()
+    }
+}
+
+impl PartialEq for Raw {
+    fn eq(&self, other: &Self) -> bool {
+        self.get() == other.get()
+    }
+}
+
+/// A format that models can look at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum MediaType {
+    /// A PNG image.
+    #[serde(rename = "image/png")]
+    Png,
+    /// A JPEG image.
+    #[serde(rename = "image/jpeg")]
+    Jpeg,
+    /// A GIF image.
+    #[serde(rename = "image/gif")]
+    Gif,
+    /// A WebP image.
+    #[serde(rename = "image/webp")]
+    Webp,
+    /// A PDF document.
+    #[serde(rename = "application/pdf")]
+    Pdf,
+}
+
+impl MediaType {
+    /// The format with this MIME type, if models can look at it.
+    pub fn from_mime(mime: &str) -> Option<Self> {
+        [Self::Png, Self::Jpeg, Self::Gif, Self::Webp, Self::Pdf]
+            .into_iter()
+            .find(|known| known.mime() == mime)
+    }
+
+    /// Its MIME type.
+    pub fn mime(self) -> &'static str {
+        match self {
+            Self::Png => "image/png",
+            Self::Jpeg => "image/jpeg",
+            Self::Gif => "image/gif",
+            Self::Webp => "image/webp",
+            Self::Pdf => "application/pdf",
+        }
+    }
+}
+
+/// An image or a PDF.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Media {
+    /// Its format.
+    pub media_type: MediaType,
+    /// Its bytes, in standard Base64.
+    pub base64: Arc<str>,
+}
+
+/// A file that comes with a user's message.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Attachment {
+    /// A text file.
+    Text {
+        /// What the user calls it.
+        name: String,
+        /// What it holds.
+        text: Arc<str>,
+    },
+    /// An image or a PDF.
+    Media(Media),
+}
+
+/// What a user says: a task, or a later message.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UserMessage {
+    /// The user's own words.
+    pub text: Arc<str>,
+    /// The files that come with them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+}
+
+impl<T: AsRef<str>> From<T> for UserMessage {
+    fn from(text: T) -> Self {
+        Self { text: text.as_ref().into(), attachments: Vec::new() }
+    }
+}
+
+/// What a tool returns.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Output {
+    /// Prose or JSON.
+    pub text: String,
+    /// Pictures for the model to look at.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub media: Vec<Media>,
+}
+
+impl<T: Into<String>> From<T> for Output {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), media: Vec::new() }
+    }
+}

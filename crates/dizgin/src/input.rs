@@ -1,0 +1,61 @@
+//! Reading a user's file within a stated limit.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use crate::{Error, Result};
+
+/// Reads a whole file.
+///
+/// # Errors
+///
+/// If it cannot be read, or has more than `limit` bytes.
+pub fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>> {
+    let name = path.display().to_string();
+    let file = File::open(path).map_err(|error| {
+        Error::invalid(format_args!("cannot read {name}: {error}. Check the path"))
+    })?;
+    read(file, &name, limit)
+}
+
+/// Reads a whole file as [`text`].
+///
+/// # Errors
+///
+/// If it cannot be read, has more than `limit` bytes, or is not text.
+pub fn read_text(path: &Path, limit: usize) -> Result<String> {
+    text(&read_file(path, limit)?, &path.display().to_string())
+}
+
+/// Reads `source`, which messages call `name`, to its end.
+///
+/// # Errors
+///
+/// If it cannot be read, or has more than `limit` bytes.
+pub fn read(source: impl Read, name: &str, limit: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source
+        .take(limit as u64 + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| Error::invalid(format_args!("cannot read {name}: {error}")))?;
+    if bytes.len() > limit {
+        let mib = limit >> 20;
+        return Err(Error::invalid(format_args!(
+            "{name} is over the limit of {mib} MiB. Shorten or split it"
+        )));
+    }
+    Ok(bytes)
+}
+
+/// Decodes UTF-8, or the encoding that a byte order mark names.
+///
+/// # Errors
+///
+/// If the bytes are not valid in that encoding.
+pub fn text(bytes: &[u8], name: &str) -> Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(Error::invalid(format_args!("{name} is not UTF-8 text. Save it as UTF-8"))),
+    }
+}
