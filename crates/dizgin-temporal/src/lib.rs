@@ -1,0 +1,1 @@
+//! Runs dizgin agents as Temporal workflows.
