@@ -87,6 +87,19 @@ impl Program {
         self
     }
 
+    /// Adds arguments.
+    #[cfg(feature = "shell")]
+    pub(crate) fn arguments(mut self, arguments: Vec<OsString>) -> Self {
+        self.arguments.extend(arguments);
+        self
+    }
+
+    /// The values of the variables that it was given by name.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
     /// Starts it, with a pipe on each standard stream.
     pub(crate) async fn start(&self) -> Result<Running, ToolError> {
         let mut command = tokio::process::Command::new(&self.path);
@@ -127,7 +140,8 @@ pub(crate) fn existing_folder(folder: &Path) -> Result<PathBuf> {
     })
 }
 
-fn locate(name: &str, folder: &Path, env: &Env) -> Result<PathBuf> {
+/// Where a program is: in `PATH` if the name is bare, and otherwise from `folder`.
+pub(crate) fn locate(name: &str, folder: &Path, env: &Env) -> Result<PathBuf> {
     which::which_in(name, env.get("PATH"), folder).map_err(|_| {
         let has_folder = name.contains('/');
         let remedy = match folder.join(name).is_file() {
