@@ -173,8 +173,9 @@ async fn it_reaches_no_server_outside_unless_the_network_is_granted() {
     let python = |code: &str| format!("/usr/bin/python3 -c 'from socket import *; {code}'");
     let port = server.local_addr().unwrap().port();
     let by_port = python(&format!(r#"create_connection(("127.0.0.1", {port}))"#));
+    let by_file = python(r#"socket(AF_UNIX).connect("socket")"#);
 
-    for command in [&by_port, &python(r#"socket(AF_UNIX).connect("socket")"#)] {
+    for command in [&by_port, &by_file] {
         let result = world.run(command).await;
         let is_refused = result.contains("ConnectionRefused") || result.contains("PermissionError");
         assert!(is_refused, "{result}");
@@ -183,6 +184,7 @@ async fn it_reaches_no_server_outside_unless_the_network_is_granted() {
     world.succeeds(&python(own)).await;
     world.shell.network = true;
     world.succeeds(&by_port).await;
+    world.each_fails(&[&by_file]).await;
 }
 
 #[tokio::test]
@@ -227,6 +229,19 @@ async fn git_and_frozen_paths_can_be_read_but_not_changed() {
     world.each_fails(&["mv .git old", "mv a old", "mv a/b a/old", "mv bot old"]).await;
     world.assert_intact(&kept);
     assert_eq!(world.names_in("repo/.git/hooks"), ["old"]);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap and git"]
+async fn git_can_show_changes_but_not_record_them() {
+    let world = World::with(&[]);
+    for arguments in [["init", "-q"], ["add", "readme"]] {
+        let mut git = std::process::Command::new("git");
+        assert!(git.args(arguments).current_dir(world.path("repo")).status().unwrap().success());
+    }
+    let shown = world.run("echo changed > readme && git status --short && git diff").await;
+    assert!(shown.contains("AM readme") && shown.contains("+changed"), "{shown}");
+    world.each_fails(&["git add readme", "git config core.hooksPath ."]).await;
 }
 
 #[tokio::test]

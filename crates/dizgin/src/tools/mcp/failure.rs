@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use dizgin_core::bounds::TOOL_OUTPUT_BYTES;
-use dizgin_core::text::clip;
 use rmcp::ServiceError;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
@@ -124,7 +123,17 @@ impl From<DynamicTransportError> for Failure {
                 Self::Refused("it denied access. Put a valid token in `headers`".into())
             }
             StreamableHttpError::ResponseBodyTooLarge { .. } => Self::too_large(),
-            error => Self::Unanswered(clip(&error.to_string(), LONGEST_ERROR_PAGE).into_owned()),
+            error => Self::Unanswered(first_words(error.to_string())),
         }
     }
+}
+
+/// An error can hold a whole web page. It is cut between words, since part of a secret would no
+/// longer be recognised.
+fn first_words(mut text: String) -> String {
+    if text.len() > LONGEST_ERROR_PAGE {
+        let start = &text[..text.floor_char_boundary(LONGEST_ERROR_PAGE)];
+        text.replace_range(start.rfind(char::is_whitespace).unwrap_or(0).., " …");
+    }
+    text
 }
