@@ -1,22 +1,47 @@
-//! The rules of a dizgin run, with no I/O, clock or async.
+//! The rules of a dizgin run, with no I/O, clock or async. Most programs want the `dizgin` crate,
+//! which drives these rules and re-exports what its users need.
+//!
+//! A run is a journal of [`Record`]s. [`Run::apply`] folds them into a state, and [`Run::next`]
+//! says what to do about it:
+//!
+//! ```text
+//! records --apply--> Run --next--> Action --a driver performs it--> record --> journal
+//! ```
 
 pub mod bounds;
 mod catalog;
 mod content;
 mod cue;
+mod gauge;
+mod history;
 mod ids;
 mod money;
+mod outcome;
+mod record;
+mod reply;
+mod run;
 mod schema;
+mod spec;
 pub mod text;
 mod tool;
+mod wallet;
+mod words;
 
 pub use catalog::{Catalog, ThinkingMode, Traits};
 pub use content::{Attachment, Media, MediaType, Output, Raw, UserMessage};
 pub use cue::{Cue, Purpose};
+pub use gauge::likely_tokens;
+pub use history::{CallResult, History, KeptReply, Message, Shrink};
 pub use ids::{AskId, CallId, CallKey, Digest, RunId, Timestamp};
 pub use money::{InvalidUsd, Price, Tier, Usage, Usd};
+pub use outcome::{CallOutcome, CallReport, Decision, Outcome, Pending, Status, Stop, Why};
+pub use record::{Ask, Body, Event, Finished, Record, Request, Start};
+pub use reply::{Billed, Call, Failure, FailureKind, Reply, StopReason};
+pub use run::{Action, CallEnd, Checkpoint, Invocation, OutOfOrder, Run, Situation};
 pub use schema::Schema;
+pub use spec::{Api, Effort, Limits, Memory, ModelSpec, Spec, Thinking, ToolChoice};
 pub use tool::{Approval, Effect, FieldValue, Listing, ServerTool, ToolSpec, is_name_char};
+pub use wallet::{Bill, Charge, Funds, Settlement, Wallet};
 
 /// Lets a stored field be left out while it has its default value.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -37,3 +37,11 @@ pub fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
 pub fn is_blank(text: &str) -> bool {
     text.trim().is_empty()
 }
+
+/// A number with its noun: "1 step", "2 steps".
+pub fn counted(number: impl Into<u64>, noun: &str) -> String {
+    match number.into() {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}

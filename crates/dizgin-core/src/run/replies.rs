@@ -1,0 +1,192 @@
+//! What each kind of reply does to a run.
+
+use serde_json::Value;
+
+use super::step::Step;
+use super::{OutOfOrder, Run};
+use crate::text::{clip, is_blank};
+use crate::{
+    CallOutcome, CallReport, Message, Purpose, Reply, Request, Shrink, Status, Stop, StopReason,
+    ToolChoice, Usd, bounds, words,
+};
+
+impl Run {
+    pub(super) fn take_reply(&mut self, reply: &Reply, cost: Usd) -> Result<(), OutOfOrder> {
+        let request =
+            self.requests.in_flight.take().ok_or(OutOfOrder("no request is in flight"))?;
+        let purpose = request.cue.purpose;
+        self.past.count_reply(purpose);
+        (self.requests.unanswered, self.requests.retries) = Default::default();
+        if purpose == Purpose::Step {
+            self.history.gauge.report(reply.usage);
+            self.take_step(&request, reply, cost);
+            return Ok(());
+        }
+        // Asked for words, the model called a tool: ask once more, with tools off.
+        self.requests.tools_off =
+            !reply.calls.is_empty() && request.tool_choice != ToolChoice::None;
+        match purpose {
+            _ if self.requests.tools_off => {}
+            Purpose::Summary => self.take_summary(reply),
+            _ => self.take_closing_answer(&request, reply),
+        }
+        Ok(())
+    }
+
+    fn take_step(&mut self, request: &Request, reply: &Reply, cost: Usd) {
+        let was_cut_before = self.requests.cut_at.take().is_some();
+        let was_lowered = request.max_tokens < self.spec.model.max_tokens;
+        match &reply.stop {
+            StopReason::ContextWindowExceeded => {
+                self.requests.must_shrink = Some(Shrink::OldResults)
+            }
+            StopReason::MaxTokens if was_lowered && !was_cut_before => {
+                self.requests.cut_at = Some(request.max_tokens)
+            }
+            StopReason::MaxTokens if was_lowered => self.halt(Stop::new(
+                Status::BudgetLimit,
+                "The reply was cut off, and the money left (max_usd) does not buy a longer one.",
+            )),
+            _ => {
+                self.past.steps += 1;
+                self.past.turn.steps += 1;
+                self.past.last_step_cost = cost;
+                (self.answer, self.output) = (None, None);
+                self.follow_stop_reason(request, reply);
+            }
+        }
+    }
+
+    fn follow_stop_reason(&mut self, request: &Request, reply: &Reply) {
+        let reason = match &reply.stop {
+            _ if reply.calls.len() > bounds::CALLS_PER_STEP => {
+                format!(
+                    "The reply has {} calls, over the limit of {}.",
+                    reply.calls.len(),
+                    bounds::CALLS_PER_STEP
+                )
+            }
+            StopReason::ToolUse | StopReason::EndTurn | StopReason::PauseTurn => {
+                return self.keep(reply);
+            }
+            StopReason::SchemaEnforcementFailed | StopReason::ContextWindowExceeded => {
+                self.past.turn.failed_steps += 1;
+                return self.report_unrun(reply);
+            }
+            StopReason::MaxTokens => {
+                self.answer = Some(reply.text.clone()).filter(|text| !is_blank(text));
+                format!("The reply was cut off at {} tokens. Raise max_tokens.", request.max_tokens)
+            }
+            StopReason::Refusal(why) if is_blank(why) => {
+                "The model stopped with a refusal.".to_owned()
+            }
+            StopReason::Refusal(why) => {
+                format!("The model stopped with a refusal: {}", clip(why, 500))
+            }
+            StopReason::Other(name) => {
+                format!("The model stopped for an unknown reason, `{}`.", clip(name, 100))
+            }
+        };
+        self.report_unrun(reply);
+        self.halt(Stop::new(Status::ModelStopped, reason));
+    }
+
+    fn report_unrun(&mut self, dropped: &Reply) {
+        for call in &dropped.calls {
+            let tool = self.spec.unwrap_call(&call.name, &call.input).0.into();
+            self.past.remember_call(CallReport { tool, outcome: CallOutcome::NotRun });
+        }
+    }
+
+    /// Takes a reply that ended as the model meant it to.
+    fn keep(&mut self, reply: &Reply) {
+        let is_paused = reply.stop == StopReason::PauseTurn;
+        let has_calls = !reply.calls.is_empty();
+        let ends_server_call = self.requests.server_call_open;
+        self.requests.paused = is_paused;
+        self.requests.server_call_open = reply.server_call_open && (is_paused || has_calls);
+        // An empty reply is left out, unless it is the provider's own call or that call's result.
+        let is_empty = !has_calls && is_blank(&reply.text);
+        let call_ids = if is_empty && !is_paused && !ends_server_call {
+            Vec::new()
+        } else {
+            self.history.push_reply(self.past.steps, reply)
+        };
+        if has_calls {
+            let step = Step::new(&self.spec, self.past.steps, reply, call_ids);
+            self.past.forced_call_made |=
+                self.forced_call().is_some_and(|choice| step.satisfies(choice));
+            self.step = Some(step);
+        }
+        match reply.stop {
+            StopReason::ToolUse if has_calls => {}
+            StopReason::PauseTurn => {}
+            _ => self.take_answer(&reply.text),
+        }
+    }
+
+    fn take_answer(&mut self, text: &str) {
+        if let Some(choice) = self.forced_call() {
+            return self.fail_step(words::must_call(choice));
+        }
+        if is_blank(text) && !self.past.turn.nudged {
+            self.past.turn.nudged = true;
+            self.past.owed = Some(words::EMPTY_ANSWER.into());
+            return;
+        }
+        match self.read_output(text) {
+            Err(problem) => self.fail_step(words::output_miss(&problem)),
+            Ok(output) => {
+                (self.answer, self.output) = (Some(text.to_owned()), output);
+                // An answer that arrives while the run is being cancelled is still the answer.
+                self.stopping = Some(Stop::ANSWERED);
+            }
+        }
+    }
+
+    fn fail_step(&mut self, correction: String) {
+        self.past.turn.failed_steps += 1;
+        self.past.owed = Some(correction.into());
+    }
+
+    /// The answer's value, if the agent has an output schema.
+    fn read_output(&self, text: &str) -> Result<Option<Value>, String> {
+        let Some(schema) = &self.spec.output_schema else { return Ok(None) };
+        let value = serde_json::from_str(unfenced(text))
+            .map_err(|error| format!("it is not JSON ({error})"))?;
+        if bounds::is_too_deep(&value) {
+            return Err(format!("it is nested more than {} levels deep", bounds::JSON_DEPTH));
+        }
+        schema.check(&value).map(|()| Some(value))
+    }
+
+    fn take_closing_answer(&mut self, request: &Request, reply: &Reply) {
+        self.requests.closed = true;
+        if is_blank(&reply.text)
+            || !matches!(reply.stop, StopReason::EndTurn | StopReason::MaxTokens)
+        {
+            return;
+        }
+        self.answer = Some(reply.text.clone());
+        self.output = self.read_output(&reply.text).ok().flatten();
+        if let Some(words) = request.say.as_ref().filter(|_| reply.is_complete_text()) {
+            self.history.push(Message::User(words.into()));
+            self.history.gauge.report(reply.usage);
+            self.history.push_reply(self.past.steps, reply);
+            self.requests.paused = false;
+        }
+    }
+}
+
+impl Reply {
+    /// Whether it is words alone, and all of them.
+    pub(super) fn is_complete_text(&self) -> bool {
+        self.stop == StopReason::EndTurn && self.calls.is_empty() && !is_blank(&self.text)
+    }
+}
+
+/// The inside of a Markdown code fence, which models often put around JSON.
+fn unfenced(text: &str) -> &str {
+    let fenced = text.trim().strip_prefix("```").and_then(|text| text.strip_suffix("```"));
+    fenced.map_or(text, |inside| inside.strip_prefix("json").unwrap_or(inside))
+}
