@@ -1,5 +1,7 @@
 //! Ready-made tools. Each is an ordinary [`Tool`](crate::Tool) behind the same gate.
 
+#[cfg(any(feature = "data", feature = "files"))]
+mod atomic;
 #[cfg(feature = "process")]
 pub mod command;
 #[cfg(feature = "computer")]

@@ -1,17 +1,17 @@
 //! Replacing one fixed file.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
 
+use cap_std::ambient_authority;
+use cap_std::fs::Dir;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::task::spawn_blocking;
 
+use crate::tools::atomic::{self, MOST_LINKS};
 use crate::{Error, Result, Tool, ToolError};
-
-/// As many as Linux follows.
-const MOST_LINKS: usize = 40;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -29,14 +29,14 @@ struct Save {
 pub fn save(name: &str, description: impl Into<String>, path: impl AsRef<Path>) -> Result<Tool> {
     let shown = path.as_ref().display().to_string();
     let path = std::path::absolute(path)
-        .and_then(|path| Target::of(&path).map(|_| path))
+        .and_then(|path| locate(&path).map(|_| path))
         .map_err(|error| Error::invalid(format_args!("cannot save to {shown}: {error}")))?;
     let target = path.clone();
     let save = move |Save { text }| {
         let path = path.clone();
         async move {
             let name = path.file_name().unwrap_or_default().display().to_string();
-            spawn_blocking(move || Target::of(&path)?.replace(&text))
+            spawn_blocking(move || replace(&path, &text))
                 .await?
                 .map_err(|error| format!("Could not save {name}: {error}."))?;
             Ok::<_, ToolError>(format!("Saved {name}."))
@@ -47,41 +47,22 @@ pub fn save(name: &str, description: impl Into<String>, path: impl AsRef<Path>) 
     }))
 }
 
-/// Where a path leads. The file itself need not exist.
-struct Target {
-    folder: PathBuf,
-    file: PathBuf,
+/// The folder and name that a path leads to. The file itself need not exist.
+fn locate(path: &Path) -> io::Result<(Dir, OsString)> {
+    let links = std::iter::successors(Some(path.to_owned()), |path| {
+        Some(path.parent()?.join(path.read_link().ok()?))
+    });
+    let file = links.take(MOST_LINKS).last().unwrap_or_default();
+    if file.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return Err(io::Error::other("it is not a plain file. Name one"));
+    }
+    let folder = file.parent().filter(|folder| folder.is_dir());
+    let (folder, name) = (folder.zip(file.file_name()))
+        .ok_or_else(|| io::Error::other("its folder is missing. Create it"))?;
+    Ok((Dir::open_ambient_dir(folder, ambient_authority())?, name.to_owned()))
 }
 
-impl Target {
-    fn of(path: &Path) -> io::Result<Self> {
-        let links = std::iter::successors(Some(path.to_owned()), |path| {
-            Some(path.parent()?.join(path.read_link().ok()?))
-        });
-        let file = links.take(MOST_LINKS).last().unwrap_or_default();
-        if file.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
-            return Err(io::Error::other("it is not a plain file. Name one"));
-        }
-        let folder = file.parent().filter(|folder| folder.is_dir());
-        let folder = folder.ok_or_else(|| io::Error::other("its folder is missing. Create it"))?;
-        Ok(Self { folder: folder.to_owned(), file })
-    }
-
-    fn replace(&self, text: &str) -> io::Result<()> {
-        let permissions = fs::metadata(&self.file).ok().map(|metadata| metadata.permissions());
-        if permissions.as_ref().is_some_and(fs::Permissions::readonly) {
-            return Err(io::Error::other("it is read-only"));
-        }
-        let mut draft =
-            tempfile::Builder::new().make_in(&self.folder, |path| File::create_new(path))?;
-        if let Some(permissions) = permissions {
-            draft.as_file().set_permissions(permissions)?;
-        }
-        draft.write_all(text.as_bytes())?;
-        draft.as_file().sync_all()?;
-        draft.persist(&self.file)?;
-        // The file is replaced by now, and not every system can sync a folder.
-        let _ = File::open(&self.folder).and_then(|folder| folder.sync_all());
-        Ok(())
-    }
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let (folder, name) = locate(path)?;
+    atomic::replace(&folder, &name, text.as_bytes())
 }
