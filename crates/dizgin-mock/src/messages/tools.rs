@@ -2,8 +2,11 @@
 
 use std::collections::HashSet;
 
+use dizgin_core::Schema;
+
 use super::block::marker;
 use super::{Reader, strict};
+use crate::Refusal;
 use crate::cache::Ttl;
 use crate::json::{Digest, Node};
 use crate::refusal::{Checked, require};
@@ -88,7 +91,10 @@ impl Reader<'_> {
 fn custom(tool: Node<'_>) -> Checked<Option<strict::Load>> {
     tool.only(CUSTOM_FIELDS)?;
     tool.optional("description", Node::text)?;
-    tool.optional("input_examples", |examples| examples.each(Node::object))?;
+    tool.optional("input_examples", |examples| {
+        let schema = Schema::from(tool.get("input_schema").map(Node::to_value).unwrap_or_default());
+        examples.each(|example| schema.check(&example.object()?.to_value()).map_err(Refusal::new))
+    })?;
     let is_strict = tool.is_set("strict")?;
     tool.required("input_schema", |schema| {
         schema.required("type", |kind| kind.one_of(&["object"]))?;
