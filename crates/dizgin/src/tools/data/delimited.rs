@@ -39,7 +39,8 @@ impl Layout {
             .ok_or_else(|| {
                 Error::invalid(format_args!(
                     "no column is named `{key}`; the table starts with `{}`. Choose a key from its \
-                     header, and part its cells with commas, semicolons or tabs",
+                     header, and part its cells with commas, semicolons or tabs. If it is JSON, \
+                     remove all before its first bracket",
                     glimpse(text)
                 ))
             })?;
@@ -117,7 +118,7 @@ impl Layout {
                     "" => format!("Column {}", index + 1),
                     name => name.to_owned(),
                 };
-                Some((name, cell.replace("\r\n", "\n").into()))
+                Some((name, cell.trim().replace("\r\n", "\n").into()))
             });
             Value::from(Map::from_iter(fields)).to_string()
         }

@@ -2,12 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Deserializer;
 use serde_json::value::RawValue;
+use serde_json::{Deserializer, Value};
 
 use super::keys::{Keys, same};
 use super::table::{fault, glimpse};
 use crate::{Error, Result};
+
+/// A bracket alone does not tell, since a spreadsheet's title may be `[Draft] Prices`.
+pub(super) fn is_json(text: &str) -> bool {
+    let mut start = text.chars().filter(|character| !character.is_whitespace());
+    matches!(
+        (start.next(), start.next()),
+        (Some('{'), _) | (Some('['), Some('{' | '[' | ']' | '"'))
+    )
+}
 
 pub(super) fn keys(text: &str, field: &str) -> Result<Keys> {
     let mut keys = Keys::default();
@@ -53,13 +62,21 @@ fn key_of(row: &str, field: &str) -> Result<String, String> {
     }
 }
 
-/// Drops the white space between tokens. Decoding and encoding would round long numbers.
-pub(super) fn compact(json: &str) -> String {
-    let (mut in_text, mut escaped) = (false, false);
-    let is_kept = |&character: &char| {
-        in_text ^= character == '"' && !escaped;
-        escaped = character == '\\' && !escaped;
-        in_text || !character.is_ascii_whitespace()
-    };
-    json.chars().filter(is_kept).collect()
+/// Drops the white space between tokens, and spells out `\u` escapes, which cost the model several
+/// tokens a letter. Decoding and encoding the whole row would round long numbers.
+pub(super) fn compact(mut json: &str) -> String {
+    let mut compact = String::with_capacity(json.len());
+    loop {
+        let (between, rest) = json.split_at(json.find('"').unwrap_or(json.len()));
+        compact.extend(between.split_ascii_whitespace());
+        let Some(Ok(text)) = Deserializer::from_str(rest).into_iter::<&RawValue>().next() else {
+            return compact + rest;
+        };
+        let text = text.get();
+        match serde_json::from_str::<Value>(text) {
+            Ok(decoded) if text.contains("\\u") => compact += &decoded.to_string(),
+            _ => compact += text,
+        }
+        json = &rest[text.len()..];
+    }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use dizgin_core::bounds::{DATA_FILE_BYTES, TOOL_OUTPUT_BYTES};
-use dizgin_core::text::clip;
+use dizgin_core::text::{clip, is_blank};
 use dizgin_core::{Output, ToolSpec, is_name_char};
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
@@ -57,7 +57,10 @@ impl Table {
         if text.starts_with('\u{feff}') {
             text.remove(0);
         }
-        let (format, keys) = if text.trim_start().starts_with(['[', '{']) {
+        if is_blank(&text) {
+            return Err(Error::invalid("the table is empty. Give it a header and rows"));
+        }
+        let (format, keys) = if json::is_json(&text) {
             (Format::Json, json::keys(&text, key)?)
         } else {
             let layout = Layout::find(&text, key)?;

@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# A display and a window for the tests of computer use.
+debian xvfb xterm
