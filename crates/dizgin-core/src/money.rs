@@ -75,6 +75,14 @@ impl FromStr for Usd {
     }
 }
 
+impl TryFrom<&str> for Usd {
+    type Error = InvalidUsd;
+
+    fn try_from(text: &str) -> Result<Self, InvalidUsd> {
+        text.parse()
+    }
+}
+
 /// Shows every digit, or as many as the format's precision asks for.
 impl fmt::Display for Usd {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -4,6 +4,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use dizgin_core::{Attachment, Media, MediaType};
+
 use crate::{Error, Result};
 
 /// Reads a whole file.
@@ -58,4 +61,31 @@ pub fn text(bytes: &[u8], name: &str) -> Result<String> {
         (text, _, false) => Ok(text.into_owned()),
         _ => Err(Error::invalid(format_args!("{name} is not UTF-8 text. Save it as UTF-8"))),
     }
+}
+
+/// A file's bytes as an attachment: an image or a PDF if it is one, and otherwise [`text`].
+///
+/// # Errors
+///
+/// If it is none of these.
+pub fn attachment(bytes: &[u8], name: &str) -> Result<Attachment> {
+    if let Some(media_type) = media_type(bytes) {
+        return Ok(Attachment::Media(Media {
+            media_type,
+            base64: BASE64_STANDARD.encode(bytes).into(),
+        }));
+    }
+    match text(bytes, name) {
+        Ok(text) if !text.contains('\0') => {
+            Ok(Attachment::Text { name: name.into(), text: text.into() })
+        }
+        _ => Err(Error::invalid(format_args!(
+            "{name} is not UTF-8 text, a PDF, or a PNG, JPEG, GIF or WebP image. Save it as one of those"
+        ))),
+    }
+}
+
+/// The format of these bytes, if it is one that models can look at.
+pub(crate) fn media_type(bytes: &[u8]) -> Option<MediaType> {
+    MediaType::from_mime(infer::get(bytes)?.mime_type())
 }

@@ -14,6 +14,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use crate::Agent;
+
 type Function =
     dyn Fn(Value, Context) -> BoxFuture<'static, Result<Output, ToolError>> + Send + Sync;
 type Preview = dyn Fn(&Value) -> Option<String> + Send + Sync;
@@ -40,8 +42,16 @@ type Preview = dyn Fn(&Value) -> Option<String> + Send + Sync;
 #[must_use]
 pub struct Tool {
     pub(crate) spec: ToolSpec,
-    function: Arc<Function>,
+    pub(crate) work: Work,
     preview: Option<Arc<Preview>>,
+}
+
+/// What a call runs.
+#[derive(Clone)]
+pub(crate) enum Work {
+    Function(Arc<Function>),
+    SubAgent(Agent),
+    Recall,
 }
 
 impl Tool {
@@ -97,11 +107,12 @@ impl Tool {
     where
         F: Future<Output = Result<Output, ToolError>> + Send + 'static,
     {
-        Self {
-            spec,
-            function: Arc::new(move |input, context| function(input, context).boxed()),
-            preview: None,
-        }
+        let function = move |input, context| function(input, context).boxed();
+        Self::from_work(spec, Work::Function(Arc::new(function)))
+    }
+
+    pub(crate) fn from_work(spec: ToolSpec, work: Work) -> Self {
+        Self { spec, work, preview: None }
     }
 
     /// Declares that it changes nothing, and that the same input always gives the same result.
@@ -188,7 +199,15 @@ impl Tool {
         input: Value,
         context: Context,
     ) -> BoxFuture<'static, Result<Output, ToolError>> {
-        (self.function)(input, context)
+        match &self.work {
+            Work::Function(function) => function(input, context),
+            _ => async { Err("This tool works only inside a run.".into()) }.boxed(),
+        }
+    }
+
+    /// The agent that does its work, if it is a sub-agent.
+    pub fn sub_agent(&self) -> Option<&Agent> {
+        if let Work::SubAgent(agent) = &self.work { Some(agent) } else { None }
     }
 }
 

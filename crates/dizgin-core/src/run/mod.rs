@@ -217,6 +217,7 @@ impl Run {
             self.start_counts_afresh();
         }
         self.stopped = false;
+        self.history.gauge.counted = false;
         self.requests.lose();
         if let Some(step) = &mut self.step {
             step.lose();

@@ -19,3 +19,4 @@ pub mod process;
 pub mod protected;
 #[cfg(feature = "shell")]
 pub mod shell;
+pub mod web;

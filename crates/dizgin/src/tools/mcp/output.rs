@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use dizgin_core::{Media, MediaType, Output};
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 
-use crate::ToolError;
+use crate::{ToolError, input};
 
 /// The most Base64 that providers accept for one image.
 const IMAGE_BYTES: usize = 5 << 20;
@@ -62,14 +62,10 @@ fn image(base64: String, label: &str) -> Part {
             IMAGE_BYTES >> 20
         ));
     }
-    let media_type = match STANDARD.decode(&base64).unwrap_or_default()[..] {
-        [0x89, b'P', b'N', b'G', ..] => MediaType::Png,
-        [0xFF, 0xD8, 0xFF, ..] => MediaType::Jpeg,
-        [b'G', b'I', b'F', b'8', ..] => MediaType::Gif,
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => MediaType::Webp,
-        _ => return left_out(label),
-    };
-    Part::Image(Media { media_type, base64: base64.into() })
+    match input::media_type(&STANDARD.decode(&base64).unwrap_or_default()) {
+        None | Some(MediaType::Pdf) => left_out(label),
+        Some(media_type) => Part::Image(Media { media_type, base64: base64.into() }),
+    }
 }
 
 fn left_out(label: &str) -> Part {

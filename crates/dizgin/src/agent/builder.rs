@@ -1,0 +1,207 @@
+//! Describing an agent, and checking it before anything is sent.
+
+use std::num::NonZeroU32;
+use std::sync::{Arc, OnceLock};
+
+use dizgin_core::text::is_blank;
+use dizgin_core::{Body, Limits, Memory, Raw, Schema, ServerTool, Spec, Usd};
+use schemars::JsonSchema;
+
+use super::toolbox::Toolbox;
+use super::{Agent, Parts};
+use crate::{Approver, Error, Journal, Model, Result, Tool, model};
+
+/// An agent that is being described. [`Agent::new`] makes one.
+#[must_use]
+pub struct AgentBuilder {
+    name: String,
+    system: String,
+    model: Model,
+    toolbox: Toolbox,
+    output_schema: Option<Schema>,
+    limits: Limits,
+    memory: Memory,
+    approver: Approver,
+    journal: Option<Journal>,
+    source: Option<Raw>,
+    /// The first setting that was wrong, which [`AgentBuilder::build`] reports.
+    problem: Option<Error>,
+}
+
+impl AgentBuilder {
+    pub(super) fn new(model: Model) -> Self {
+        Self {
+            name: "agent".into(),
+            system: String::new(),
+            model,
+            toolbox: Toolbox::default(),
+            output_schema: None,
+            limits: Limits::default(),
+            memory: Memory::default(),
+            approver: Approver::default(),
+            journal: None,
+            source: None,
+            problem: None,
+        }
+    }
+
+    /// Names it. Only an agent of the same name can resume its runs.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = name.into();
+        self
+    }
+
+    /// Sets the system prompt.
+    pub fn system(mut self, prompt: impl Into<String>) -> Self {
+        self.system = prompt.into();
+        self
+    }
+
+    /// Adds a tool.
+    pub fn tool(self, tool: Tool) -> Self {
+        self.tools([tool])
+    }
+
+    /// Adds tools.
+    pub fn tools(mut self, tools: impl IntoIterator<Item = Tool>) -> Self {
+        self.toolbox.tools.extend(tools);
+        self
+    }
+
+    /// Adds a tool that the provider runs, such as [`WebSearch`](crate::tools::web::WebSearch).
+    pub fn server_tool(mut self, tool: impl Into<ServerTool>) -> Self {
+        self.toolbox.server_tools.push(tool.into());
+        self
+    }
+
+    /// Sets how many tools the model is shown when there are many. It finds the rest by searching.
+    /// The default is the first 15.
+    pub fn listed_tools(mut self, count: usize) -> Self {
+        self.toolbox.listed = count;
+        self
+    }
+
+    /// Makes the answer JSON that fits this type. [`Outcome::parse`](crate::Outcome::parse) reads it.
+    pub fn output<T: JsonSchema>(self) -> Self {
+        self.output_schema(Schema::of::<T>())
+    }
+
+    /// Makes the answer JSON that fits this schema.
+    pub fn output_schema(mut self, schema: impl Into<Schema>) -> Self {
+        self.output_schema = Some(schema.into());
+        self
+    }
+
+    /// Sets all the brakes.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Sets the most that a run may cost, in dollars, such as `"0.25"`. The default is 1.
+    pub fn max_usd(mut self, dollars: impl TryInto<Usd, Error: std::fmt::Display>) -> Self {
+        match dollars.try_into() {
+            Ok(cap) => self.limits.max_usd = cap,
+            Err(error) => {
+                self.problem = self.problem.or(Some(Error::invalid(error).within("max_usd")))
+            }
+        }
+        self
+    }
+
+    /// Sets the most replies that the model may give to one message. The default is 50.
+    pub fn max_steps(mut self, steps: u32) -> Self {
+        self.limits.max_steps = steps;
+        self
+    }
+
+    /// Sets the most steps in a row in which everything may fail. The default is 3.
+    pub fn max_errors(mut self, steps: u32) -> Self {
+        match NonZeroU32::new(steps) {
+            Some(steps) => self.limits.max_errors = steps,
+            None => {
+                self.problem = self.problem.or(Some(Error::invalid("max_errors must be 1 or more")))
+            }
+        }
+        self
+    }
+
+    /// Sets how the history is kept small.
+    pub fn memory(mut self, memory: Memory) -> Self {
+        self.memory = memory;
+        self
+    }
+
+    /// Sets who decides the calls that ask. With nobody, the answer is no.
+    pub fn approver(mut self, approver: Approver) -> Self {
+        self.approver = approver;
+        self
+    }
+
+    /// Sets where its runs are kept. The default is in memory, so a run survives a crash only with
+    /// a journal from [`Journal::open`].
+    pub fn journal(mut self, journal: Journal) -> Self {
+        self.journal = Some(journal);
+        self
+    }
+
+    /// Has each run store what the agent was made from, so that another process can make it again.
+    pub fn source(mut self, source: Raw) -> Self {
+        self.source = Some(source);
+        self
+    }
+
+    /// Checks the description, and makes the agent.
+    ///
+    /// # Errors
+    ///
+    /// If the model has no price, a setting is one that the provider would refuse, or a tool's
+    /// name or schema is unusable.
+    pub fn build(self) -> Result<Agent> {
+        self.problem.map_or(Ok(()), Err)?;
+        let model = self.model.settings.resolve()?;
+        if let Some(Err(problem)) = self.output_schema.as_ref().map(Schema::compile) {
+            return Err(Error::invalid(format_args!(
+                "output_schema is not a JSON Schema: {problem}"
+            )));
+        }
+        // Beside any tool, some servers cannot hold an answer to its schema.
+        let only_extracts = self.output_schema.is_some() && self.toolbox.tools.is_empty();
+        let memory = Memory { recall: self.memory.recall && !only_extracts, ..self.memory };
+        let Toolbox { tools, server_tools, .. } = self.toolbox.complete(&model, memory)?;
+        let mut spec = Spec {
+            name: self.name,
+            system: system_prompt(self.system, self.output_schema.as_ref()),
+            model,
+            tools: tools.iter().map(|tool| tool.spec.clone()).collect(),
+            server_tools,
+            output_schema: self.output_schema,
+            memory,
+            fixed_bytes: 0,
+            source: self.source,
+        };
+        spec.fixed_bytes = model::fixed_bytes(&spec);
+        Ok(Agent(Arc::new(Parts {
+            stored_spec: Body::from(Raw::of(&spec).get().to_owned()),
+            spec: spec.into(),
+            limits: self.limits,
+            endpoint: self.model.endpoint,
+            tools: tools.into_iter().map(|tool| (tool.spec.name.clone(), tool)).collect(),
+            approver: self.approver,
+            journal: self.journal.map_or_else(OnceLock::new, |journal| Ok(journal).into()),
+        })))
+    }
+}
+
+/// Not every provider can enforce every schema, so the model is always told it in words.
+fn system_prompt(system: String, output_schema: Option<&Schema>) -> String {
+    let format = output_schema.map(|schema| {
+        format!(
+            "Your final answer is one JSON value and nothing else. It fits this JSON Schema:\n{}",
+            schema.json()
+        )
+    });
+    let parts: Vec<_> =
+        std::iter::once(system).chain(format).filter(|part| !is_blank(part)).collect();
+    parts.join("\n\n")
+}

@@ -1,0 +1,132 @@
+//! An agent: a model, its instructions and tools, and the rules that bound its runs.
+
+mod builder;
+mod launch;
+mod toolbox;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+pub use builder::AgentBuilder;
+use dizgin_core::{Body, Effect, Limits, Pending, RunId, Schema, Spec, ToolSpec, UserMessage};
+pub use launch::{Launch, Running};
+use serde_json::json;
+#[cfg(feature = "agent-file")]
+pub(crate) use toolbox::check_tool;
+
+use crate::model::Endpoint;
+use crate::tool::Work;
+use crate::{Approver, Journal, Model, Result, Tool};
+
+/// Runs tasks. It is cheap to clone, and any number of its runs can go on at once.
+///
+/// ```
+/// use dizgin::testing::{Script, Step};
+/// use dizgin::{Agent, Status};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> dizgin::Result<()> {
+/// let agent = Agent::new(Script::new([Step::say("Merhaba!")])).max_usd("0.25").build()?;
+/// let outcome = agent.run("Say hello in Turkish.").await?;
+/// assert_eq!((outcome.status, outcome.answer.as_deref()), (Status::Answered, Some("Merhaba!")));
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Agent(Arc<Parts>);
+
+struct Parts {
+    spec: Arc<Spec>,
+    stored_spec: Body,
+    limits: Limits,
+    endpoint: Arc<Endpoint>,
+    tools: HashMap<Arc<str>, Tool>,
+    approver: Approver,
+    /// Made at the first run unless one was given, since a sub-agent uses its parent's.
+    journal: OnceLock<Result<Journal>>,
+}
+
+impl Agent {
+    /// Begins to describe an agent that uses this model.
+    #[expect(clippy::new_ret_no_self, reason = "`Agent::new(model).build()` reads best")]
+    pub fn new(model: impl Into<Model>) -> AgentBuilder {
+        AgentBuilder::new(model.into())
+    }
+
+    /// A new run on this task.
+    pub fn run(&self, task: impl Into<UserMessage>) -> Launch {
+        Launch::new(self, None).say(task)
+    }
+
+    /// Goes on with a stored run: after a crash, a cancel or a limit, with a
+    /// [decision](Launch::decide), or with a [new message](Launch::say). The run keeps the
+    /// instructions, tool definitions and model settings that it started with.
+    pub fn resume(&self, run: &RunId) -> Launch {
+        Launch::new(self, Some(run.clone()))
+    }
+
+    /// This agent as a tool of another. Each call is a run on the caller's wallet and journal,
+    /// whose own calls pass the caller's gate.
+    pub fn as_tool(&self, name: &str, description: impl Into<String>) -> Tool {
+        let task = json!({"type": "string", "description": "The whole task. The agent sees nothing else of this conversation."});
+        let schema = json!({"type": "object", "properties": {"task": task}, "required": ["task"], "additionalProperties": false});
+        let writes = self.spec().tools.iter().any(|tool| tool.effect == Effect::Write);
+        let spec = ToolSpec {
+            effect: if writes { Effect::Write } else { Effect::Read },
+            sub_agent: true,
+            timeout: None,
+            ..ToolSpec::new(name, description, Schema::from(schema))
+        };
+        Tool::from_work(spec, Work::SubAgent(self.clone()))
+    }
+
+    /// What each of its runs stores of it, the built-in tools included.
+    pub fn spec(&self) -> &Arc<Spec> {
+        &self.0.spec
+    }
+
+    /// The brakes with which its runs start.
+    pub fn limits(&self) -> Limits {
+        self.0.limits
+    }
+
+    /// Its tool of this name.
+    pub fn tool(&self, name: &str) -> Option<&Tool> {
+        self.0.tools.get(name)
+    }
+
+    /// The names of its tools, and of its sub-agents' tools.
+    pub fn tool_names(&self) -> Vec<&str> {
+        let inner = self.0.tools.values().filter_map(Tool::sub_agent).flat_map(Self::tool_names);
+        self.spec().tools.iter().map(|tool| &*tool.name).chain(inner).collect()
+    }
+
+    /// Where its runs are kept.
+    ///
+    /// # Errors
+    ///
+    /// If it was given no journal, and one cannot be made in memory.
+    pub fn journal(&self) -> Result<Journal> {
+        self.0.journal.get_or_init(Journal::in_memory).clone()
+    }
+
+    pub(crate) fn endpoint(&self) -> &Arc<Endpoint> {
+        &self.0.endpoint
+    }
+
+    pub(crate) fn stored_spec(&self) -> &Body {
+        &self.0.stored_spec
+    }
+
+    fn can_run(&self, pending: &Pending) -> bool {
+        let owner = pending.via.iter().try_fold(self, |agent, name| agent.tool(name)?.sub_agent());
+        owner.is_some_and(|agent| agent.tool(&pending.tool).is_some())
+    }
+}
+
+impl fmt::Debug for Agent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Agent").field("name", &self.spec().name).finish_non_exhaustive()
+    }
+}

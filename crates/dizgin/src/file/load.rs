@@ -1,0 +1,160 @@
+//! Turning an agent file into an agent: its model, its tools and its sub-agents.
+
+use std::path::Path;
+
+use dizgin_core::{Raw, ServerTool};
+use dizgin_mock::Mock;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, try_join_all};
+
+use super::format::{Document, ToolEntry};
+use super::tool_entry::Kind;
+use super::{AgentFile, folder, shown};
+use crate::tools::protected::Protected;
+use crate::{Agent, AgentBuilder, Env, Error, Model, ModelSettings, Result, Tool};
+
+/// What an agent file is loaded with.
+#[derive(Clone, Default)]
+pub struct Setup {
+    /// The variables that its model and tools may read.
+    pub env: Env,
+    /// What its file and shell tools must leave alone, besides the agent's own files and programs.
+    /// Hide the [journal's files](crate::Journal::files) here.
+    pub protected: Protected,
+    /// A scripted model that stands in for every model, in place of [`AgentFile::script`].
+    pub mock: Option<Mock>,
+}
+
+impl AgentFile {
+    /// Loads the data, finds the programs and starts the MCP servers. No model is called.
+    ///
+    /// # Errors
+    ///
+    /// If a key, a price, a file, a program or a variable is missing, or a server does not start.
+    pub async fn load(&self, setup: &Setup) -> Result<AgentBuilder> {
+        let setup = Setup {
+            env: setup.env.clone(),
+            protected: self.protect(setup.protected.clone())?,
+            mock: setup.mock.clone().or_else(|| Some(Mock::new(self.script.clone()?).forgetful())),
+        };
+        Ok(self.load_one(&self.path, &setup).await?.source(Raw::of(self)))
+    }
+
+    /// A model that could change these could widen its own rules, or run code outside the sandbox.
+    fn protect(&self, mut protected: Protected) -> Result<Protected> {
+        for path in self.texts.keys() {
+            let document = self.document(path)?;
+            let mut own = vec![path.clone()];
+            own.extend(document.mcp.iter().flat_map(|server| server.get_ref().files(folder(path))));
+            for entry in &document.tools {
+                match entry.get_ref().kind(folder(path)) {
+                    Ok(Kind::Command(command)) => own.extend(command.files()),
+                    Ok(Kind::Sections(data) | Kind::Table(data, _)) => own.push(data),
+                    _ => {}
+                }
+            }
+            protected = own.iter().fold(protected, Protected::freeze);
+        }
+        Ok(protected)
+    }
+
+    fn load_one<'a>(
+        &'a self,
+        path: &'a Path,
+        setup: &'a Setup,
+    ) -> BoxFuture<'a, Result<AgentBuilder>> {
+        async move {
+            let document = self.document(path)?;
+            let model = self.model(path, document.model.get_ref().clone(), setup);
+            let model = model.map_err(|error| self.at(path, document.model.span().start, error))?;
+            let tools = self.tools(path, &document, setup).await?;
+            let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+            let mut agent = Agent::new(model)
+                .name(document.name.unwrap_or_else(|| stem.into()))
+                .system(document.system.replace("\r\n", "\n"))
+                .limits(document.limits)
+                .memory(document.memory)
+                .tools(tools);
+            if let Some(schema) = document.output_schema {
+                let compiled = schema.get_ref().compile().map_err(|problem| {
+                    Error::invalid(format_args!("output_schema is not a JSON Schema: {problem}"))
+                });
+                compiled.map_err(|error| self.at(path, schema.span().start, error))?;
+                agent = agent.output_schema(schema.into_inner());
+            }
+            if let Some(count) = document.listed_tools {
+                agent = agent.listed_tools(count);
+            }
+            let web = [
+                document.web_search.map(ServerTool::from),
+                document.web_fetch.map(ServerTool::from),
+            ];
+            Ok(web.into_iter().flatten().fold(agent, AgentBuilder::server_tool))
+        }
+        .boxed()
+    }
+
+    fn model(&self, path: &Path, mut settings: ModelSettings, setup: &Setup) -> Result<Model> {
+        if path == self.path {
+            if let Some(name) = self.model.as_ref().filter(|name| **name != settings.name) {
+                (settings.name, settings.price, settings.context_window) =
+                    (name.clone(), None, None);
+            }
+            settings.tool_choice = self.tool_choice.clone().unwrap_or(settings.tool_choice);
+        }
+        settings.resolve()?;
+        match &setup.mock {
+            Some(mock) => Ok(settings.scripted(mock.clone())),
+            None => settings.connect(&setup.env),
+        }
+    }
+
+    async fn tools(&self, path: &Path, document: &Document, setup: &Setup) -> Result<Vec<Tool>> {
+        let Setup { env, protected, .. } = setup;
+        let (folder, mut tools) = (folder(path), Vec::<Tool>::new());
+        let at = |span: std::ops::Range<usize>| move |error| self.at(path, span.start, error);
+        for entry in &document.tools {
+            let tool = self.entry(entry.get_ref(), folder, setup, &tools).await;
+            let named = tool
+                .map_err(|error| error.within(format_args!("the tool `{}`", entry.get_ref().name)));
+            tools.push(named.map_err(at(entry.span()))?);
+        }
+        if let Some(files) = &document.files {
+            tools.extend(files.get_ref().tools(folder, protected).map_err(at(files.span()))?);
+        }
+        if let Some(shell) = &document.shell {
+            tools.push(shell.get_ref().tool(folder, env, protected).map_err(at(shell.span()))?);
+        }
+        if let Some(computer) = &document.computer {
+            tools.extend(computer.get_ref().tools().map_err(at(computer.span()))?);
+        }
+        let servers = document.mcp.iter().map(|server| {
+            server.get_ref().tools(folder, env).map(|tools| tools.map_err(at(server.span())))
+        });
+        tools.extend(try_join_all(servers).await?.into_iter().flatten());
+        Ok(tools)
+    }
+
+    async fn entry(
+        &self,
+        entry: &ToolEntry,
+        folder: &Path,
+        setup: &Setup,
+        earlier: &[Tool],
+    ) -> Result<Tool> {
+        if earlier.iter().any(|tool| *tool.spec.name == *entry.name) {
+            return Err(Error::invalid("two tools have this name. Rename one"));
+        }
+        let tool = match entry.kind(folder)? {
+            Kind::Agent(path) => {
+                let agent = self.load_one(&path, setup).await?.build();
+                agent
+                    .map_err(|error| error.within(shown(&path)))?
+                    .as_tool(&entry.name, &entry.description)
+            }
+            kind => entry.tool(kind, &setup.env)?,
+        };
+        crate::agent::check_tool(&tool.spec)?;
+        entry.declare(tool)
+    }
+}

@@ -1,0 +1,50 @@
+//! Reading TOML, with errors that show the line and a remedy.
+
+use dizgin_core::text::{clip, did_you_mean};
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Result};
+
+/// Parses the text of a TOML file that messages call `name`.
+///
+/// # Errors
+///
+/// If it does not fit the type. The error shows the line, and for an unknown key the nearest known one.
+pub fn parse_toml<T: DeserializeOwned>(text: &str, name: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let offset = error.span().map_or(0, |span| span.start);
+        at(text, name, offset, Error::invalid(with_remedy(error.message())))
+    })
+}
+
+/// Puts an error at the line that holds this byte.
+pub(super) fn at(text: &str, name: &str, offset: usize, error: Error) -> Error {
+    let number = text[..text.floor_char_boundary(offset)].matches('\n').count() + 1;
+    let line = text.lines().nth(number - 1).unwrap_or_default();
+    Error::new(
+        error.kind(),
+        format_args!("{name}, line {number}: {error}\n{number:>5} | {}", clip(line, 200)),
+    )
+}
+
+/// Serde names what it met and then all that it knows, each in backquotes.
+fn with_remedy(message: &str) -> String {
+    let message = message
+        .trim_end()
+        .replace("unknown field", "unknown key")
+        .replace("missing field", "missing key");
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    match (message.split_once(", expected"), quoted.next()) {
+        (Some((problem, _)), Some(given)) if problem.starts_with("unknown") => {
+            did_you_mean(given, quoted)
+                .map_or_else(|| message.clone(), |hint| format!("{problem}: {hint}"))
+        }
+        _ => ["nonzero u32", "nonzero u64"]
+            .iter()
+            .fold(message.clone(), |text, kind| text.replace(kind, "whole number, 1 or more"))
+            .replace("expected u32", "expected a whole number, 0 or more")
+            .replace("expected u64", "expected a whole number, 0 or more")
+            .replace("expected usize", "expected a whole number, 0 or more")
+            .replace("expected f64", "expected a number"),
+    }
+}

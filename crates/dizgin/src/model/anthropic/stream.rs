@@ -1,0 +1,222 @@
+//! Building a reply from the Messages API's events.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use dizgin_core::{Billed, Call, Failure, Raw, Reply, StopReason, Usage};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::Delta;
+use crate::model::rejection::in_stream;
+use crate::model::wire::{self, Assembler, Show, garbled};
+
+/// Every kind of event at once. A tagged enum would buffer each event before reading it.
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(rename = "type", borrow)]
+    kind: Cow<'a, str>,
+    #[serde(default)]
+    index: u64,
+    message: Option<Opening>,
+    content_block: Option<Map<String, Value>>,
+    #[serde(default, borrow)]
+    delta: Change<'a>,
+    usage: Option<Reported>,
+    #[serde(default)]
+    error: Value,
+}
+
+#[derive(Deserialize)]
+struct Opening {
+    usage: Option<Reported>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Change<'a> {
+    #[serde(rename = "type", borrow)]
+    kind: Cow<'a, str>,
+    #[serde(borrow, alias = "thinking", alias = "partial_json", alias = "signature")]
+    text: Cow<'a, str>,
+    citation: Value,
+    content: Value,
+    stop_reason: Option<String>,
+    stop_details: Value,
+}
+
+/// Usage so far. A later report overwrites the fields that it has.
+#[derive(Deserialize)]
+struct Reported {
+    input_tokens: Option<u64>,
+    cache_creation_input_tokens: Option<u64>,
+    cache_read_input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    server_tool_use: Option<ServerUse>,
+}
+
+#[derive(Deserialize)]
+struct ServerUse {
+    web_search_requests: Option<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Assembly {
+    blocks: BTreeMap<u64, Block>,
+    usage: Usage,
+    has_prompt_usage: bool,
+    has_output_usage: bool,
+    stop: Option<StopReason>,
+    is_whole: bool,
+}
+
+struct Block {
+    fields: Map<String, Value>,
+    input: String,
+}
+
+impl Assembler for Assembly {
+    fn take(&mut self, name: Option<&str>, data: &str, show: Show<'_>) -> Result<bool, Failure> {
+        let is_known = |name: &str| {
+            name == "error" || name.starts_with("message") || name.starts_with("content_block")
+        };
+        if name.is_some_and(|name| !is_known(name)) {
+            return Ok(false);
+        }
+        let event: Event<'_> = serde_json::from_str(data).map_err(garbled)?;
+        match &*event.kind {
+            "message_start" => self.report(event.message.and_then(|message| message.usage)),
+            "content_block_start" => {
+                let block =
+                    Block { fields: event.content_block.unwrap_or_default(), input: String::new() };
+                if block.text("type").ends_with("tool_use") {
+                    show(Delta::Call(block.text("name")));
+                }
+                self.blocks.insert(event.index, block);
+            }
+            "content_block_delta" => {
+                if let Some(block) = self.blocks.get_mut(&event.index) {
+                    block.change(event.delta, show);
+                }
+            }
+            "message_delta" => {
+                self.has_output_usage |=
+                    event.usage.as_ref().is_some_and(|usage| usage.output_tokens.is_some());
+                self.report(event.usage);
+                if let Some(reason) = event.delta.stop_reason {
+                    self.stop = Some(stop_reason(reason, &event.delta.stop_details));
+                }
+            }
+            "message_stop" => self.is_whole = true,
+            "error" => return Err(in_stream(&event.error)),
+            _ => {}
+        }
+        Ok(self.is_whole)
+    }
+
+    fn billed(&self) -> Billed {
+        if self.has_prompt_usage { Billed::Prompt(self.usage) } else { Billed::Unknown }
+    }
+
+    fn finish(&mut self) -> Option<Reply> {
+        let stop = self.stop.take().filter(|_| self.is_whole)?;
+        let mut blocks: Vec<_> = std::mem::take(&mut self.blocks).into_values().collect();
+        let calls = blocks.iter_mut().filter_map(Block::settle_input).collect();
+        let of_kind = |kind| blocks.iter().filter(move |block| block.text("type") == kind);
+        let is_answered =
+            |call: &Block| blocks.iter().any(|block| block.text("tool_use_id") == call.text("id"));
+        Some(Reply {
+            text: of_kind("text").map(|block| block.text("text")).collect(),
+            calls,
+            stop,
+            usage: (self.has_prompt_usage && self.has_output_usage).then_some(self.usage),
+            server_call_open: !of_kind("server_tool_use").all(is_answered),
+            raw: Raw::of(&blocks.iter().map(|block| &block.fields).collect::<Vec<_>>()),
+        })
+    }
+}
+
+impl Assembly {
+    fn report(&mut self, reported: Option<Reported>) {
+        let Some(reported) = reported else { return };
+        let known = self.usage;
+        let searches = reported.server_tool_use.and_then(|used| used.web_search_requests);
+        self.usage = Usage {
+            input: reported.input_tokens.unwrap_or(known.input),
+            cache_write: reported.cache_creation_input_tokens.unwrap_or(known.cache_write),
+            cache_read: reported.cache_read_input_tokens.unwrap_or(known.cache_read),
+            output: reported.output_tokens.unwrap_or(known.output),
+            web_searches: searches.unwrap_or(known.web_searches),
+        };
+        // No prompt is empty, so a proxy that reports zero has reported nothing.
+        self.has_prompt_usage = self.usage.prompt() > 0;
+    }
+}
+
+impl Block {
+    fn text(&self, field: &str) -> &str {
+        self.fields.get(field).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    fn change(&mut self, change: Change<'_>, show: Show<'_>) {
+        match &*change.kind {
+            "text_delta" => {
+                show(Delta::Text(&change.text));
+                self.extend("text", &change.text);
+            }
+            "thinking_delta" => {
+                show(Delta::Thinking(&change.text));
+                self.extend("thinking", &change.text);
+            }
+            "input_json_delta" => {
+                show(Delta::Input(&change.text));
+                self.input += &change.text;
+            }
+            "signature_delta" => drop(self.fields.insert("signature".into(), change.text.into())),
+            "compaction_delta" => drop(self.fields.insert("content".into(), change.content)),
+            "citations_delta" => match self.fields.entry("citations").or_insert(Value::Null) {
+                Value::Array(citations) => citations.push(change.citation),
+                none => *none = vec![change.citation].into(),
+            },
+            _ => {}
+        }
+    }
+
+    fn extend(&mut self, field: &str, more: &str) {
+        match self.fields.get_mut(field) {
+            Some(Value::String(text)) => text.push_str(more),
+            _ => drop(self.fields.insert(field.into(), more.into())),
+        }
+    }
+
+    /// Puts a streamed input in its place, and returns the call if it is one for the client to run.
+    fn settle_input(&mut self) -> Option<Call> {
+        if !self.text("type").ends_with("tool_use") {
+            return None;
+        }
+        if let Some(whole) = self.fields.get("input").filter(|_| self.input.is_empty()) {
+            self.input = whole.to_string();
+        }
+        let mut call = wire::call(self.text("id").into(), self.text("name").into(), &self.input);
+        call.toolset = Some(self.text("toolset_name").to_owned()).filter(|name| !name.is_empty());
+        let input = call.input.as_object().cloned().unwrap_or_default();
+        self.fields.insert("input".into(), input.into());
+        (self.text("type") == "tool_use").then_some(call)
+    }
+}
+
+fn stop_reason(reason: String, details: &Value) -> StopReason {
+    match reason.as_str() {
+        "tool_use" => StopReason::ToolUse,
+        "end_turn" | "stop_sequence" => StopReason::EndTurn,
+        "pause_turn" => StopReason::PauseTurn,
+        "schema_enforcement_failed" => StopReason::SchemaEnforcementFailed,
+        "model_context_window_exceeded" => StopReason::ContextWindowExceeded,
+        "max_tokens" => StopReason::MaxTokens,
+        "refusal" => {
+            let why = details["explanation"].as_str().or(details["category"].as_str());
+            StopReason::Refusal(why.unwrap_or_default().into())
+        }
+        _ => StopReason::Other(reason),
+    }
+}

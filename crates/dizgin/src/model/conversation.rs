@@ -1,0 +1,142 @@
+//! One run's exchange with its model.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use dizgin_core::text::clip;
+use dizgin_core::{Billed, Failure, FailureKind, Message, Purpose, Reply, Request, Run};
+use reqwest::header::CONTENT_TYPE;
+use serde::Deserialize;
+use serde_json::Map;
+
+use super::Endpoint;
+use super::endpoint::read_small;
+use super::rejection::permanent;
+use super::wire::{self, Assembler, Encoder, Show};
+use crate::{Agent, Delta};
+
+const LONGEST_ERROR: usize = 1000;
+
+/// Sends a run's requests. It keeps the history as bytes, so that each message is encoded once.
+pub struct Conversation {
+    endpoint: Arc<Endpoint>,
+    /// The last request. Its bytes are taken back once the transport has let go of them.
+    sent: Bytes,
+    /// How much of that request the next one starts with.
+    kept: Option<Kept>,
+}
+
+#[derive(Clone, Copy)]
+struct Kept {
+    epoch: u32,
+    messages: usize,
+    bytes: usize,
+    open_role: Option<&'static str>,
+}
+
+#[derive(Deserialize)]
+struct Count {
+    input_tokens: u64,
+}
+
+impl Conversation {
+    /// A conversation with this agent's model, for one run.
+    pub fn new(agent: &Agent) -> Self {
+        Self { endpoint: agent.endpoint().clone(), sent: Bytes::new(), kept: None }
+    }
+
+    /// Asks the provider how many tokens the request's prompt has. None if it cannot say.
+    pub async fn count(&mut self, run: &Run, request: &Request) -> Option<u64> {
+        let route = wire::of(run.spec().model.api).routes().1?;
+        let body = self.encode(run, request, None);
+        let response = self.endpoint.post(route, &request.cue, body).await.ok()?;
+        let body = read_small(response.body).await;
+        serde_json::from_slice(&body).ok().map(|count: Count| count.input_tokens)
+    }
+
+    /// Sends the request that `run` has in flight, once, and gives it up if `abandon` ends first.
+    ///
+    /// # Errors
+    ///
+    /// If there is no whole reply. The failure says what may have been billed.
+    pub async fn send(
+        &mut self,
+        run: &Run,
+        request: &Request,
+        show: &(dyn Fn(Delta<'_>) + Sync),
+        abandon: impl Future<Output = ()>,
+    ) -> Result<Reply, Failure> {
+        let body = self.encode(run, request, Some(run.history().likely_tokens()));
+        let mut assembler = wire::of(run.spec().model.api).assembler();
+        let mut has_left = false;
+        let exchange = async {
+            self.endpoint.calm().await;
+            has_left = true;
+            self.exchange(run, request, body, &mut *assembler, show).await
+        };
+        let result = tokio::select! {
+            biased;
+            () = abandon => Err(Failure { kind: FailureKind::Abandoned, ..permanent("the request was given up") }),
+            result = exchange => result,
+        };
+        result.map_err(|failure| {
+            show(Delta::Discard);
+            let is_free = !has_left || failure.billed == Billed::Nothing;
+            Failure {
+                kind: failure.kind,
+                message: clip(&self.endpoint.secrets.redact(failure.message), LONGEST_ERROR).into(),
+                billed: if is_free { Billed::Nothing } else { assembler.billed() },
+            }
+        })
+    }
+
+    async fn exchange(
+        &self,
+        run: &Run,
+        request: &Request,
+        body: Bytes,
+        assembler: &mut dyn Assembler,
+        show: Show<'_>,
+    ) -> Result<Reply, Failure> {
+        let route = wire::of(run.spec().model.api).routes().0;
+        let response = self.endpoint.post(route, &request.cue, body).await?;
+        let is_stream = |kind: &[u8]| kind.starts_with(b"text/event-stream");
+        if response.headers.get(CONTENT_TYPE).is_some_and(|kind| !is_stream(kind.as_bytes())) {
+            return Err(permanent("the server did not answer with a stream. Check the base URL"));
+        }
+        wire::read_reply(response.body, assembler, show).await
+    }
+
+    /// The request's bytes. `prompt` is the prompt's likely size, or none for a count.
+    fn encode(&mut self, run: &Run, request: &Request, prompt: Option<u64>) -> Bytes {
+        let (spec, history) = (run.spec(), run.history());
+        let wire = wire::of(spec.model.api);
+        let mut body = Encoder::default();
+        let kept = self.kept.filter(|kept| kept.epoch == history.epoch());
+        body.bytes = std::mem::take(&mut self.sent).into();
+        body.bytes.truncate(kept.map_or(0, |kept| kept.bytes));
+        match kept {
+            Some(kept) => body.open_role = kept.open_role,
+            None => wire.open(spec, &mut body),
+        }
+        for message in &history.messages()[kept.map_or(0, |kept| kept.messages)..] {
+            wire.append(message, &mut body);
+        }
+        self.kept = Some(Kept {
+            epoch: history.epoch(),
+            messages: history.messages().len(),
+            bytes: body.bytes.len(),
+            open_role: body.open_role,
+        });
+        // A step's words are in the history from the moment that it is sent.
+        let is_said = request.cue.purpose == Purpose::Step && prompt.is_some();
+        if let Some(words) = request.say.as_ref().filter(|_| !is_said) {
+            wire.append(&Message::User(words.into()), &mut body);
+        }
+        let no_extra = Map::new();
+        let extra = if prompt.is_some() { &spec.model.extra } else { &no_extra };
+        body.close(wire.settings(spec, request, prompt), extra);
+        self.sent = body.bytes.into();
+        self.sent.clone()
+    }
+}

@@ -1,0 +1,250 @@
+//! Where requests go: a server over HTTP, or the scripted model in this process.
+
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+use dizgin_core::{Api, Billed, Cue, Failure, FailureKind};
+use dizgin_mock::{Endpoint as Route, Mock};
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Client, StatusCode, Url};
+use tokio::time::{Instant, timeout};
+
+use super::{ModelSettings, rejection};
+use crate::env::Secrets;
+use crate::{Env, Error, Result, http};
+
+const ANTHROPIC_VERSION: &str = "2026-10-21";
+const STALL: Duration = Duration::from_secs(300);
+/// A script that stalls on purpose should not hold a test up for minutes.
+const SCRIPTED_STALL: Duration = Duration::from_secs(2);
+/// How long every run holds back after a 429 that names no wait.
+const RATE_LIMIT_PAUSE: Duration = Duration::from_secs(1);
+/// More than any error's or count's body.
+const SMALL_BODY_BYTES: usize = 64 * 1024;
+
+pub(super) type Body = BoxStream<'static, io::Result<Bytes>>;
+
+/// One server, shared by all the runs of an agent.
+pub(crate) struct Endpoint {
+    transport: Transport,
+    pub(crate) secrets: Secrets,
+    /// The longest silence that is waited out.
+    stall: Duration,
+    made: Instant,
+    /// After a 429, no run sends anything until this many milliseconds after `made`.
+    calm_at: AtomicU64,
+}
+
+enum Transport {
+    Http { client: Client, base: Url, headers: HeaderMap },
+    Scripted(Mock),
+}
+
+pub(super) struct Response {
+    status: StatusCode,
+    pub(super) headers: HeaderMap,
+    pub(super) body: Body,
+}
+
+impl Endpoint {
+    pub(super) fn http(settings: &ModelSettings, env: &Env) -> Result<Self> {
+        let base = base_url(settings, env)?;
+        let mut headers = HeaderMap::new();
+        let mut secrets = Secrets::default();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        if settings.api == Api::Anthropic {
+            headers.insert("anthropic-version", HeaderValue::from_static(ANTHROPIC_VERSION));
+        }
+        if let Some((variable, key)) = key(settings, env)? {
+            let (name, value) = key_header(settings.api, variable, key.trim())?;
+            headers.insert(name, value);
+            secrets.add(variable, key.trim());
+        }
+        let transport = Transport::Http { client: http::client(&base)?, base, headers };
+        Ok(Self { secrets, ..Self::new(transport, settings, STALL) })
+    }
+
+    pub(super) fn scripted(settings: &ModelSettings, mock: Mock) -> Self {
+        Self::new(Transport::Scripted(mock), settings, SCRIPTED_STALL)
+    }
+
+    fn new(transport: Transport, settings: &ModelSettings, stall: Duration) -> Self {
+        Self {
+            transport,
+            secrets: Secrets::default(),
+            stall: settings
+                .stall_seconds
+                .map_or(stall, |seconds| Duration::from_secs(seconds.get())),
+            made: Instant::now(),
+            calm_at: AtomicU64::new(0),
+        }
+    }
+
+    /// Waits out a rate limit that any run has met. The waits differ, so that runs return one by one.
+    pub(super) async fn calm(&self) {
+        loop {
+            let calm_at = Duration::from_millis(self.calm_at.load(Ordering::Relaxed));
+            let wait = calm_at.saturating_sub(self.made.elapsed());
+            if wait.is_zero() {
+                return;
+            }
+            tokio::time::sleep(wait.mul_f32(1.0 + fastrand::f32() / 4.0)).await;
+        }
+    }
+
+    /// Sends a request, and returns the response if it was accepted.
+    pub(super) async fn post(
+        &self,
+        route: Route,
+        cue: &Cue,
+        body: Bytes,
+    ) -> Result<Response, Failure> {
+        let response = timeout(self.stall, self.exchange(route, cue, body)).await;
+        let mut response = response.map_err(|_| rejection::transient(silence(self.stall)))??;
+        response.body = until_stalled(response.body, self.stall);
+        if response.status.is_success() {
+            return Ok(response);
+        }
+        let body = read_small(response.body).await;
+        let failure = rejection::classify(response.status, &response.headers, &body);
+        if let (StatusCode::TOO_MANY_REQUESTS, FailureKind::Transient(wait)) =
+            (response.status, failure.kind)
+        {
+            let calm_at = self.made.elapsed().saturating_add(wait.unwrap_or(RATE_LIMIT_PAUSE));
+            let calm_at = u64::try_from(calm_at.as_millis()).unwrap_or(u64::MAX);
+            self.calm_at.fetch_max(calm_at, Ordering::Relaxed);
+        }
+        Err(failure)
+    }
+
+    async fn exchange(&self, route: Route, cue: &Cue, body: Bytes) -> Result<Response, Failure> {
+        match &self.transport {
+            Transport::Scripted(mock) => Ok(mock.respond(route, Some(cue.clone()), body).into()),
+            Transport::Http { client, base, headers } => {
+                let mut request = client.post(url(base, route)).headers(headers.clone()).body(body);
+                if http::is_loopback(base) {
+                    request = request.header(Cue::HEADER, dizgin_core::Raw::of(cue).get());
+                }
+                request.send().await.map(Response::from).map_err(|error| Failure {
+                    billed: if error.is_connect() { Billed::Nothing } else { Billed::Unknown },
+                    ..rejection::transient(format!(
+                        "cannot reach {}: {}",
+                        base.origin().ascii_serialization(),
+                        http::describe(error)
+                    ))
+                })
+            }
+        }
+    }
+}
+
+/// As much of a short body as arrives.
+pub(super) async fn read_small(mut body: Body) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    while bytes.len() < SMALL_BODY_BYTES
+        && let Some(Ok(chunk)) = body.next().await
+    {
+        bytes.extend_from_slice(&chunk);
+    }
+    bytes
+}
+
+/// Makes a long silence an error. Any byte, a ping's too, shows that the server is still there.
+fn until_stalled(body: Body, stall: Duration) -> Body {
+    let next = move |mut body: Body| async move {
+        let chunk = timeout(stall, body.next()).await;
+        Some((chunk.unwrap_or_else(|_| Some(Err(io::Error::other(silence(stall)))))?, body))
+    };
+    stream::unfold(body, next).fuse().boxed()
+}
+
+fn silence(stall: Duration) -> String {
+    format!("the server was silent for {stall:?}")
+}
+
+impl From<reqwest::Response> for Response {
+    fn from(mut response: reqwest::Response) -> Self {
+        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+        let chunks = stream::try_unfold(response, |mut response| async {
+            Ok(response.chunk().await?.map(|chunk| (chunk, response)))
+        });
+        let body = chunks.map_err(|error| io::Error::other(http::describe(error))).boxed();
+        Self { status, headers, body }
+    }
+}
+
+impl From<dizgin_mock::Response> for Response {
+    fn from(response: dizgin_mock::Response) -> Self {
+        let header =
+            |(name, value): (&str, String)| Some((name.parse().ok()?, value.parse().ok()?));
+        Self {
+            status: StatusCode::from_u16(response.status).unwrap_or(StatusCode::BAD_REQUEST),
+            headers: response.headers.into_iter().filter_map(header).collect(),
+            body: response.body,
+        }
+    }
+}
+
+fn url(base: &Url, route: Route) -> Url {
+    let path = match route {
+        Route::Messages => "v1/messages",
+        Route::CountTokens => "v1/messages/count_tokens",
+        Route::ChatCompletions => "chat/completions",
+    };
+    let mut url = base.clone();
+    url.set_path(&format!("{}/{path}", base.path().trim_end_matches('/')));
+    url
+}
+
+fn base_url(settings: &ModelSettings, env: &Env) -> Result<Url> {
+    let (variable, official) = match settings.api {
+        Api::Anthropic => ("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
+        Api::OpenAi => ("OPENAI_BASE_URL", "https://api.openai.com/v1"),
+    };
+    let Some(stated) = &settings.base_url else {
+        let url = env.get(variable).unwrap_or_else(|| official.into());
+        return http::parse_url(&url).map_err(|error| error.within(variable));
+    };
+    // One server's address is written with and without `/v1`, and the two APIs differ on which is right.
+    let mut url = http::parse_url(stated)?;
+    match (settings.api, url.path().trim_end_matches('/')) {
+        (Api::OpenAi, "") => url.set_path("/v1"),
+        (Api::Anthropic, "/v1") => url.set_path(""),
+        _ => {}
+    }
+    Ok(url)
+}
+
+/// The key's variable and its value. A server that the agent names gets no key unasked.
+fn key<'a>(settings: &'a ModelSettings, env: &Env) -> Result<Option<(&'a str, String)>> {
+    let variables: &[&str] = match (&settings.api_key_env, &settings.base_url, settings.api) {
+        (Some(variable), ..) => &[variable],
+        (None, Some(_), _) => return Ok(None),
+        (None, None, Api::Anthropic) => &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+        (None, None, Api::OpenAi) => &["OPENAI_API_KEY"],
+    };
+    let found = variables.iter().find_map(|&variable| Some((variable, env.get(variable)?)));
+    found.map(Some).ok_or_else(|| {
+        Error::invalid(format_args!(
+            "{} is not set. Set it to your key, or try the agent for free on a script (--script)",
+            variables[0]
+        ))
+    })
+}
+
+fn key_header(api: Api, variable: &str, key: &str) -> Result<(HeaderName, HeaderValue)> {
+    let (name, value) = if api == Api::Anthropic && variable != "ANTHROPIC_AUTH_TOKEN" {
+        (HeaderName::from_static("x-api-key"), key.to_owned())
+    } else {
+        (AUTHORIZATION, format!("Bearer {key}"))
+    };
+    let mut value = HeaderValue::try_from(value).map_err(|_| {
+        Error::invalid(format_args!("{variable} has characters that no key has. Copy it again"))
+    })?;
+    value.set_sensitive(true);
+    Ok((name, value))
+}
