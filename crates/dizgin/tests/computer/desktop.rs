@@ -42,7 +42,7 @@ impl Desktop {
         let tools = Computer::new(display).tools().expect("the display opens");
         let desktop = Self { tools, typed, _programs: [xterm, xvfb] };
         desktop.receives("").await;
-        until(async || desktop.screenshot().await.is_white(30, 60)).await;
+        desktop.shows(|picture| picture.is_white(30, 60)).await;
         desktop
     }
 
@@ -58,22 +58,30 @@ impl Desktop {
     /// Waits until this is all that the terminal has been sent.
     pub(crate) async fn receives(&self, expected: &str) {
         let expected = format!("ready\n{expected}");
-        until(async || {
+        let start = Instant::now();
+        loop {
             let typed = std::fs::read(&self.typed).expect("a file");
             let shown = String::from_utf8_lossy(&typed);
             assert!(expected.as_bytes().starts_with(&typed), "{shown:?} is not {expected:?}");
-            typed.len() == expected.len()
-        })
-        .await;
+            if typed.len() == expected.len() {
+                return;
+            }
+            try_again(start).await;
+        }
+    }
+
+    /// Waits until the screen looks like this.
+    pub(crate) async fn shows(&self, is_so: fn(&Picture) -> bool) {
+        let start = Instant::now();
+        while !is_so(&self.screenshot().await) {
+            try_again(start).await;
+        }
     }
 }
 
-pub(crate) async fn until(is_so: impl AsyncFn() -> bool) {
-    let start = Instant::now();
-    while !is_so().await {
-        assert!(start.elapsed() < Duration::from_secs(60), "it never happened");
-        tokio::time::sleep(Duration::from_millis(20)).await;
-    }
+async fn try_again(start: Instant) {
+    assert!(start.elapsed() < Duration::from_secs(60), "it never happened");
+    tokio::time::sleep(Duration::from_millis(20)).await;
 }
 
 struct Program(Child);

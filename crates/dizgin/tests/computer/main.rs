@@ -5,11 +5,14 @@
 mod calling;
 mod desktop;
 
+use std::sync::Arc;
+
 use calling::{call, fails, ok};
-use desktop::{Desktop, Picture, until};
+use desktop::{Desktop, Picture};
+use dizgin::testing::{Call, Mock, Script, Step};
 use dizgin::tools::computer::Computer;
-use dizgin::{Approval, Context};
-use serde_json::json;
+use dizgin::{Agent, Approval, Approver, Context, Decision, Pending, Status};
+use serde_json::{Value, json};
 
 #[test]
 fn a_display_is_never_guessed() {
@@ -115,10 +118,52 @@ async fn a_large_screen_is_shown_smaller_and_points_follow() {
 
 #[tokio::test]
 #[ignore = "needs Xvfb and xterm"]
-async fn what_is_typed_shows_in_the_next_screenshot() {
-    let desktop = Desktop::start("640x480x24", "true").await;
-    assert_eq!(desktop.screenshot().await.ink(), 0);
-    ok(desktop.tool("left_click"), json!({"coordinate": [100, 60]})).await;
-    ok(desktop.tool("type"), json!({"text": "Merhaba, dünya\n"})).await;
-    until(async || desktop.screenshot().await.ink() > 50).await;
+async fn a_model_clicks_and_types_and_its_next_screenshot_shows_it() {
+    let desktop = Arc::new(Desktop::start("640x480x24", "true").await);
+    let step = |calls: &[(&str, Value)]| {
+        let toolset = Some("computer".to_owned());
+        let call = |(name, input): &(&str, Value)| Call {
+            toolset: toolset.clone(),
+            ..Call::new(*name, input.clone())
+        };
+        Step { calls: calls.iter().map(call).collect(), ..Step::default() }
+    };
+    let model = Mock::new(Script::new([
+        step(&[("screenshot", json!({}))]),
+        step(&[
+            ("left_click", json!({"coordinate": [100, 60]})),
+            ("type", json!({"text": "Merhaba, dünya"})),
+            ("key", json!({"text": "Return"})),
+            ("screenshot", json!({})),
+        ]),
+        Step::say("It is there."),
+    ]));
+    let (asks, asked) = std::sync::mpsc::channel();
+    let watched = desktop.clone();
+    let approver = Approver::new(move |call: Pending| {
+        asks.send(call.tool.to_string()).unwrap();
+        let desktop = watched.clone();
+        async move {
+            // On a loaded machine, the terminal may be slow to draw.
+            if &*call.tool == "key" {
+                desktop.shows(|picture| picture.ink() >= 50).await;
+            }
+            Decision::yes()
+        }
+    });
+    let agent = Agent::new(model.clone()).tools(desktop.tools.clone()).approver(approver);
+    let outcome = agent.build().unwrap().run("Greet the world.").await.unwrap();
+
+    assert_eq!(outcome.status, Status::Answered, "{outcome:?}");
+    assert_eq!(Vec::from_iter(asked.try_iter()), ["left_click", "type", "key"]);
+    desktop.receives("Merhaba, dünya\n").await;
+    let request = model.requests().pop().unwrap().json();
+    let tools = request["tools"].as_array().unwrap();
+    assert_eq!(tools.iter().filter(|tool| tool["type"] == "computer_toolset_20260801").count(), 1);
+    let ink = |message: usize, result: usize| {
+        let image = &request["messages"][message]["content"][result]["content"][1];
+        Picture::decode(image["source"]["data"].as_str().expect("an image")).ink()
+    };
+    assert_eq!(ink(2, 0), 0);
+    assert!(ink(4, 3) >= 50);
 }

@@ -1,4 +1,5 @@
-use dizgin::{Effect, Listing};
+use dizgin::testing::{Script, Step};
+use dizgin::{Agent, Approver, Decision, Effect, Listing, Status};
 use serde_json::{Value, json};
 
 use crate::calling::{fails, ok};
@@ -110,4 +111,25 @@ fn only_changes_are_writes() {
         panic!("the editor is defined by the provider");
     };
     assert_eq!(definition.get(), format!(r#"{{"type":"text_editor_20250728","name":"{EDITOR}"}}"#));
+}
+
+#[tokio::test]
+async fn in_a_run_a_view_goes_ahead_and_an_edit_waits_with_its_diff() {
+    let repo = Repo::with(&[("a.txt", "one\n")]);
+    let edit = json!({"command": "str_replace", "path": "a.txt", "old_str": "one", "new_str": "1"});
+    let script = Script::new([
+        Step::call(EDITOR, json!({"command": "view", "path": "a.txt"})),
+        Step::call(EDITOR, edit),
+        Step::say("Done."),
+    ]);
+    let agent = Agent::new(script).tool(repo.tool(EDITOR)).approver(Approver::later());
+    let agent = agent.build().unwrap();
+    let waiting = agent.run("Use digits.").await.unwrap();
+    let ask = &waiting.pending[0];
+    assert!(ask.preview.as_ref().unwrap().ends_with("-one\n+1\n"), "{ask:?}");
+    assert_eq!(repo.text("a.txt"), "one\n");
+
+    let done = agent.resume(&waiting.run).decide(ask.call.clone(), Decision::yes()).await.unwrap();
+    assert_eq!(done.status, Status::Answered);
+    assert_eq!(repo.text("a.txt"), "1\n");
 }

@@ -44,7 +44,7 @@ pub(super) fn encode(picture: &Picture, size: Size) -> Result<Output, ToolError>
     writer.write_image_data(resized.as_ref().unwrap_or(&picture.pixels).as_flattened())?;
     writer.finish()?;
     let media = Media { media_type: MediaType::Png, base64: BASE64_STANDARD.encode(png).into() };
-    Ok(Output { text: String::new(), media: vec![media] })
+    Ok(Output { text: format!("{}x{} pixels.", size[0], size[1]), media: vec![media] })
 }
 
 /// Each new pixel is the mean of the area that it covers, so thin strokes of text survive.
