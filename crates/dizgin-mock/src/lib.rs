@@ -4,6 +4,9 @@
 //! with the `server` feature, over loopback HTTP. A [`Script`] says what the model replies. Token
 //! counts, the prompt cache and the bill are simulated from the request.
 //!
+//! It keeps no server-side threads, edits no context, ignores `stop_sequences`, and accepts beta
+//! fields without their header. Its cache never expires.
+//!
 //! ```
 //! use dizgin_mock::{Endpoint, Mock, Script, Step};
 //!

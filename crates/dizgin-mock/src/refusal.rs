@@ -10,18 +10,24 @@ pub(crate) type Checked<T = ()> = Result<T, Refusal>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Refusal {
     status: u16,
+    code: Option<&'static str>,
     path: String,
     problem: String,
 }
 
 impl Refusal {
     pub(crate) fn new(problem: impl Into<String>) -> Self {
-        Self { status: 400, path: String::new(), problem: problem.into() }
+        Self { status: 400, code: None, path: String::new(), problem: problem.into() }
     }
 
     /// A rejection with the usual text for its status, unless `message` gives one.
     pub(crate) fn with_status(status: u16, message: Option<&str>) -> Self {
         Self { status, ..Self::new(message.unwrap_or(kind_and_text(status).1)) }
+    }
+
+    /// Adds the `error_code` by which clients tell this refusal from others.
+    pub(crate) fn with_code(self, code: &'static str) -> Self {
+        Self { code: Some(code), ..self }
     }
 
     /// The same refusal, as seen from the value that holds the bad one under `key`.
@@ -38,7 +44,10 @@ impl Refusal {
 
     /// The error as the API sends it. Clients of Chat Completions read the same `error` object.
     pub(crate) fn to_json(&self) -> Value {
-        let error = json!({"type": kind_and_text(self.status).0, "message": self.to_string()});
+        let mut error = json!({"type": kind_and_text(self.status).0, "message": self.to_string()});
+        if let Some(code) = self.code {
+            error["details"] = json!({"error_code": code});
+        }
         json!({"type": "error", "error": error, "request_id": REQUEST_ID})
     }
 }

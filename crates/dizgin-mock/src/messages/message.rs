@@ -142,6 +142,7 @@ fn empty_block(part: &Part<'_>) -> Value {
         Part::Text(_) => json!({"type": "text", "text": ""}),
         Part::Call { id, tool, toolset, .. } => {
             let mut block = json!({"type": "tool_use", "id": id, "name": tool, "input": {}});
+            block["caller"] = json!({"type": "direct"});
             if let Some(toolset) = toolset {
                 block["toolset_name"] = (*toolset).into();
             }

@@ -40,7 +40,6 @@ pub fn check(body: &[u8]) -> Result<(), Refusal> {
 /// The `anthropic-version` of a request.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Version {
-    #[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only a header asks for it"))]
     Of2023,
     Current,
 }

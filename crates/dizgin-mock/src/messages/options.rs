@@ -22,6 +22,9 @@ const PROMPT_FIELDS: &[&str] = &[
     "context_management",
     "compaction",
     "mcp_servers",
+    "billing_policy",
+    "output_format",
+    "resumption",
 ];
 const GENERATION_FIELDS: &[&str] = &[
     "max_tokens",
@@ -34,7 +37,7 @@ const GENERATION_FIELDS: &[&str] = &[
     "diagnostics",
     "fallbacks",
     "thread",
-    "resumption",
+    "fallback_credit_token",
     "server_timeout_minutes",
 ];
 const SAMPLING_FIELDS: &[&str] = &["temperature", "top_p", "top_k"];
@@ -140,12 +143,14 @@ fn thinking(
     let kinds = ["adaptive", "enabled", "disabled", "between_tools"];
     let kind = node.required("type", |kind| kind.one_of(&kinds))?;
     let (mode, fields): (_, &[&str]) = match kind {
-        "adaptive" => (ThinkingMode::Adaptive, &["display"]),
-        "enabled" => (ThinkingMode::BudgetTokens, &["display", "budget_tokens"]),
-        "disabled" => (ThinkingMode::Disabled, &[]),
-        _ => (ThinkingMode::BetweenTools, &["display"]),
+        "adaptive" => (ThinkingMode::Adaptive, &["type", "display", "block_binding"]),
+        "enabled" => {
+            (ThinkingMode::BudgetTokens, &["type", "display", "block_binding", "budget_tokens"])
+        }
+        "disabled" => (ThinkingMode::Disabled, &["type"]),
+        _ => (ThinkingMode::BetweenTools, &["type"]),
     };
-    node.only_where(|key| ["type", "block_binding"].contains(&key) || fields.contains(&key))?;
+    node.only(fields)?;
     node.optional("display", |display| display.one_of(&["omitted", "summarized", "updates"]))?;
     require!(
         traits_of(model).thinking.contains(&mode),

@@ -22,6 +22,7 @@ impl Reader<'_> {
     pub(crate) fn read(&self, body: &[u8]) -> Checked<Prompt> {
         let document = Document::parse(body)?;
         let request = document.root();
+        request.optional("thread", check_thread)?;
         let model = request.required("model", Node::text)?;
         let traits = traits_of(model);
         let tools = self.tools(request, model)?;
@@ -100,6 +101,15 @@ impl Reader<'_> {
         require!(!entries.is_empty(), "at least one message is required");
         Ok(entries)
     }
+}
+
+/// No thread is kept. Told that theirs is lost, the official SDKs send the whole history again.
+fn check_thread(thread: Node<'_>) -> Checked {
+    if thread.required("type", |kind| kind.one_of(&["create", "continue"]))? == "continue" {
+        let problem = "the scripted model keeps no threads: send the whole history";
+        return Err(Refusal::with_status(404, Some(problem)).with_code("thread_not_found"));
+    }
+    Ok(())
 }
 
 /// A history may end with the model's turn if that was paused, or if the model takes a prefill.

@@ -1,0 +1,12 @@
+//! The scripted model, as its clients see it.
+
+mod accepted;
+mod cache;
+mod chat;
+mod faults;
+mod refused;
+mod replies;
+mod scripts;
+mod server;
+mod support;
+mod thinking;
