@@ -1,2 +1,39 @@
-//! x
-fn main() {}
+//! The `dizgin` command.
+
+mod commands;
+mod exit;
+mod flags;
+mod place;
+mod session;
+mod system;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::commands::Command;
+use crate::place::Place;
+
+/// Runs tool-calling LLM agents within your rules: steps, dollars, errors, and your yes.
+#[derive(Parser)]
+#[command(name = "dizgin", version, after_help = exit::HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    place: Place,
+}
+
+fn main() -> ExitCode {
+    let Cli { command, place } = Cli::parse();
+    system::hide_own_environment();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let result = runtime.map_err(exit::failed).and_then(|runtime| {
+        let result = runtime.block_on(command.run(&place));
+        // A tool that is stuck in a blocking call must not keep the process alive.
+        runtime.shutdown_background();
+        result
+    });
+    result.unwrap_or_else(|error| exit::report(&error, place.json))
+}

@@ -181,15 +181,16 @@ impl AgentBuilder {
             source: self.source,
         };
         spec.fixed_bytes = model::fixed_bytes(&spec);
-        Ok(Agent(Arc::new(Parts {
+        let parts = Parts {
             stored_spec: Body::from(Raw::of(&spec).get().to_owned()),
             spec: spec.into(),
             limits: self.limits,
             endpoint: self.model.endpoint,
             tools: tools.into_iter().map(|tool| (tool.spec.name.clone(), tool)).collect(),
             approver: self.approver,
-            journal: self.journal.map_or_else(OnceLock::new, |journal| Ok(journal).into()),
-        })))
+        };
+        let journal = self.journal.map_or_else(OnceLock::new, |journal| Ok(journal).into());
+        Ok(Agent { parts: Arc::new(parts), journal: Arc::new(journal) })
     }
 }
 

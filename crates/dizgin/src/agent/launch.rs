@@ -34,7 +34,7 @@ impl Launch {
     pub(super) fn new(agent: &Agent, stored: Option<RunId>) -> Self {
         let setting = Setting {
             agent: agent.clone(),
-            approver: agent.0.approver.clone(),
+            approver: agent.parts.approver.clone(),
             watchers: Vec::new(),
             cancel: CancellationToken::new(),
             depth: 0,

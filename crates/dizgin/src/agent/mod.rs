@@ -34,7 +34,11 @@ use crate::{Approver, Journal, Model, Result, Tool};
 /// # }
 /// ```
 #[derive(Clone)]
-pub struct Agent(Arc<Parts>);
+pub struct Agent {
+    parts: Arc<Parts>,
+    /// Made at the first run unless one was given, since a sub-agent uses its parent's.
+    journal: Arc<OnceLock<Result<Journal>>>,
+}
 
 struct Parts {
     spec: Arc<Spec>,
@@ -43,8 +47,6 @@ struct Parts {
     endpoint: Arc<Endpoint>,
     tools: HashMap<Arc<str>, Tool>,
     approver: Approver,
-    /// Made at the first run unless one was given, since a sub-agent uses its parent's.
-    journal: OnceLock<Result<Journal>>,
 }
 
 impl Agent {
@@ -83,23 +85,30 @@ impl Agent {
 
     /// What each of its runs stores of it, the built-in tools included.
     pub fn spec(&self) -> &Arc<Spec> {
-        &self.0.spec
+        &self.parts.spec
     }
 
     /// The brakes with which its runs start.
     pub fn limits(&self) -> Limits {
-        self.0.limits
+        self.parts.limits
     }
 
     /// Its tool of this name.
     pub fn tool(&self, name: &str) -> Option<&Tool> {
-        self.0.tools.get(name)
+        self.parts.tools.get(name)
     }
 
     /// The names of its tools, and of its sub-agents' tools.
     pub fn tool_names(&self) -> Vec<&str> {
-        let inner = self.0.tools.values().filter_map(Tool::sub_agent).flat_map(Self::tool_names);
+        let inner =
+            self.parts.tools.values().filter_map(Tool::sub_agent).flat_map(Self::tool_names);
         self.spec().tools.iter().map(|tool| &*tool.name).chain(inner).collect()
+    }
+
+    /// The same agent, with its runs kept in another journal.
+    #[must_use]
+    pub fn with_journal(self, journal: Journal) -> Self {
+        Self { journal: Arc::new(Ok(journal).into()), ..self }
     }
 
     /// Where its runs are kept.
@@ -108,15 +117,15 @@ impl Agent {
     ///
     /// If it was given no journal, and one cannot be made in memory.
     pub fn journal(&self) -> Result<Journal> {
-        self.0.journal.get_or_init(Journal::in_memory).clone()
+        self.journal.get_or_init(Journal::in_memory).clone()
     }
 
     pub(crate) fn endpoint(&self) -> &Arc<Endpoint> {
-        &self.0.endpoint
+        &self.parts.endpoint
     }
 
     pub(crate) fn stored_spec(&self) -> &Body {
-        &self.0.stored_spec
+        &self.parts.stored_spec
     }
 
     fn can_run(&self, pending: &Pending) -> bool {

@@ -81,6 +81,11 @@ impl AgentFile {
         &self.path
     }
 
+    /// Its path, as short as the current folder allows.
+    pub fn name(&self) -> String {
+        shown(&self.path)
+    }
+
     /// The JSON Schema of the format, for editors.
     pub fn schema() -> Schema {
         schemars::schema_for!(Document).to_value().into()

@@ -1,0 +1,102 @@
+//! `dizgin approve` and `dizgin deny`.
+
+use std::process::ExitCode;
+
+use dizgin::{Decision, Error, ErrorKind, Pending, Result, Status, Stored};
+
+use crate::flags::{AskFlags, LimitFlags};
+use crate::place::Place;
+use crate::session::Session;
+use crate::{exit, terminal};
+
+#[derive(clap::Args)]
+pub(crate) struct Approve {
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Deny {
+    #[command(flatten)]
+    target: Target,
+    /// Tell the model why
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+}
+
+#[derive(clap::Args)]
+struct Target {
+    /// A run's id, the start of one, or `last`
+    run: String,
+    /// The id of the waiting call [default: all that wait; approve then asks, on a terminal]
+    call: Option<String>,
+    #[command(flatten)]
+    limits: LimitFlags,
+    #[command(flatten)]
+    ask: AskFlags,
+}
+
+impl Approve {
+    pub(crate) async fn run(self, place: &Place) -> Result<ExitCode> {
+        let yes = self.target.call.is_some().then(Decision::yes);
+        self.target.decide(place, yes).await
+    }
+}
+
+impl Deny {
+    pub(crate) async fn run(self, place: &Place) -> Result<ExitCode> {
+        self.target.decide(place, Some(Decision { reason: self.reason, ..Decision::no() })).await
+    }
+}
+
+impl Target {
+    /// Gives the calls this decision, or with none asks about each.
+    async fn decide(self, place: &Place, decision: Option<Decision>) -> Result<ExitCode> {
+        let journal = place.existing_journal()?;
+        let run = journal.find(&self.run).await?;
+        let stored = journal.load(&run).await?;
+        let calls = self.calls(&stored)?;
+        if decision.is_none() && !terminal::is_attended() {
+            calls.iter().for_each(|pending| terminal::print_waiting(place, &run, pending));
+            return Err(Error::invalid(
+                "a yes must name its call, since there is no terminal to ask on. Type a command above",
+            ));
+        }
+        let session = Session::reopen(place, journal, &stored, self.ask).await?;
+        let mut launch = session.agent.resume(&run);
+        for pending in calls {
+            let call = pending.call.clone();
+            let decision = match &decision {
+                Some(decision) => Some(decision.clone().by(terminal::person("command line"))),
+                None => {
+                    session
+                        .cancel
+                        .run_until_cancelled(terminal::ask(session.screen.clone(), pending))
+                        .await
+                }
+            };
+            let Some(decision) = decision else { return Ok(exit::code(Status::Cancelled).into()) };
+            launch = launch.decide(call, decision);
+        }
+        session.drive(launch, self.limits).await
+    }
+
+    fn calls(&self, stored: &Stored) -> Result<Vec<Pending>> {
+        let (run, waiting) = (stored.run.id(), stored.run.pending());
+        let is_meant = |pending: &&Pending| {
+            self.call.as_ref().is_none_or(|call| call == pending.call.as_str())
+        };
+        let calls: Vec<_> = waiting.filter(is_meant).cloned().collect();
+        let problem = match &self.call {
+            _ if !calls.is_empty() => return Ok(calls),
+            Some(call) => format!(
+                "the run {run} has no waiting call `{call}`. It may have been decided already"
+            ),
+            None => format!("no call of the run {run} waits for a decision"),
+        };
+        Err(Error::new(
+            ErrorKind::NotFound,
+            format_args!("{problem}. `dizgin show {run}` says how it stands"),
+        ))
+    }
+}

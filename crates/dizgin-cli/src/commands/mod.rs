@@ -1,0 +1,47 @@
+//! The commands, a module each.
+
+mod decide;
+mod resume;
+mod rm;
+mod run;
+mod runs;
+mod show;
+
+use std::process::ExitCode;
+
+use clap::Subcommand;
+use dizgin::Result;
+
+use crate::place::Place;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Run an agent on a task, until it stops
+    Run(run::Args),
+    /// Go on after a crash or a limit, or with a new message
+    Resume(resume::Args),
+    /// Say yes to a waiting call, and go on
+    Approve(decide::Approve),
+    /// Say no to a waiting call, and go on
+    Deny(decide::Deny),
+    /// List runs, and what they cost
+    Runs(runs::Args),
+    /// Print a run with its receipt
+    Show(show::Args),
+    /// Delete a run
+    Rm(rm::Args),
+}
+
+impl Command {
+    pub(crate) async fn run(self, place: &Place) -> Result<ExitCode> {
+        match self {
+            Self::Run(args) => args.run(place).await,
+            Self::Resume(args) => args.run(place).await,
+            Self::Approve(args) => args.run(place).await,
+            Self::Deny(args) => args.run(place).await,
+            Self::Runs(args) => args.run(place).await,
+            Self::Show(args) => args.run(place).await,
+            Self::Rm(args) => args.run(place).await,
+        }
+    }
+}

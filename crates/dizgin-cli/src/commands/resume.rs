@@ -1,0 +1,46 @@
+//! `dizgin resume`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use dizgin::{Result, Status};
+
+use super::run::message;
+use crate::flags::{AskFlags, LimitFlags};
+use crate::place::Place;
+use crate::session::{Session, print_again};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A run's id, the start of one, or `last`
+    run: String,
+    /// Something new to say
+    message: Option<String>,
+    /// Add a file to the message; repeatable
+    #[arg(long, value_name = "FILE", requires = "message")]
+    attach: Vec<PathBuf>,
+    #[command(flatten)]
+    limits: LimitFlags,
+    #[command(flatten)]
+    ask: AskFlags,
+}
+
+impl Args {
+    pub(crate) async fn run(self, place: &Place) -> Result<ExitCode> {
+        let journal = place.existing_journal()?;
+        let run = journal.find(&self.run).await?;
+        let stored = journal.load(&run).await?;
+        let message = self.message.map(|words| message(Some(words), &self.attach)).transpose()?;
+        // This needs no key and starts no server.
+        let would_wait = self.ask.only_waits() && self.limits == LimitFlags::default();
+        let is_idle = |status: Status| {
+            message.is_none() && (status.is_final() || status == Status::Waiting && would_wait)
+        };
+        if let Some(code) = print_again(place, &journal, &stored, is_idle).await? {
+            return Ok(code);
+        }
+        let session = Session::reopen(place, journal, &stored, self.ask).await?;
+        let launch = message.into_iter().fold(session.agent.resume(&run), dizgin::Launch::say);
+        session.drive(launch, self.limits).await
+    }
+}

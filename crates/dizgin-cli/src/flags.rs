@@ -1,0 +1,144 @@
+//! Groups of flags that several commands take.
+
+use std::convert::Infallible;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use dizgin::file::AgentFile;
+use dizgin::testing::Script;
+use dizgin::text::did_you_mean;
+use dizgin::{Agent, Approver, Error, Limits, Result, ToolChoice, Usd, bounds, input};
+
+use crate::terminal::{self, Screen};
+
+/// What stands in for parts of an agent file.
+#[derive(Args, Clone)]
+pub(crate) struct ModelFlags {
+    /// Use this model, not the file's
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// auto, none, any, or the name of the tool that must be called first
+    #[arg(long, value_name = "MODE", value_parser = tool_choice)]
+    tool_choice: Option<ToolChoice>,
+    /// Have this script stand in for the model: no key, no bill
+    #[arg(long, value_name = "FILE")]
+    script: Option<PathBuf>,
+}
+
+impl ModelFlags {
+    pub(crate) fn read(&self, agent_file: &Path) -> Result<AgentFile> {
+        let mut file = AgentFile::read(agent_file)?;
+        file.model.clone_from(&self.model);
+        file.tool_choice.clone_from(&self.tool_choice);
+        file.script = self.script.as_deref().map(read_script).transpose()?;
+        Ok(file)
+    }
+}
+
+pub(crate) fn read_script(path: &Path) -> Result<Script> {
+    let text = input::read_text(path, bounds::SCRIPT_BYTES)?;
+    Script::parse(&text).map_err(|error| Error::invalid(error).within(path.display()))
+}
+
+fn tool_choice(mode: &str) -> Result<ToolChoice, Infallible> {
+    Ok(match mode {
+        "auto" => ToolChoice::Auto,
+        "none" => ToolChoice::None,
+        "any" => ToolChoice::Any,
+        name => ToolChoice::Tool(
+            name.strip_prefix("tool:").or(name.strip_prefix("tool=")).unwrap_or(name).into(),
+        ),
+    })
+}
+
+/// What stands in for an agent's brakes.
+#[derive(Args, Clone, Copy, Default, PartialEq)]
+pub(crate) struct LimitFlags {
+    /// The most steps
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count::<u32>)]
+    max_steps: Option<u32>,
+    /// The most that a run may cost in all, such as 0.25
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    max_usd: Option<Usd>,
+    /// The most steps in a row in which everything fails
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count::<NonZeroU32>)]
+    max_errors: Option<NonZeroU32>,
+    /// The most working time
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count::<u32>)]
+    max_minutes: Option<u32>,
+    /// The most tokens that a run may use in all
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count::<u64>)]
+    max_total_tokens: Option<u64>,
+}
+
+impl LimitFlags {
+    pub(crate) fn apply(self, limits: &mut Limits) {
+        limits.max_steps = self.max_steps.unwrap_or(limits.max_steps);
+        limits.max_usd = self.max_usd.unwrap_or(limits.max_usd);
+        limits.max_errors = self.max_errors.unwrap_or(limits.max_errors);
+        limits.max_minutes = self.max_minutes.map_or(limits.max_minutes, f64::from);
+        limits.max_total_tokens = self.max_total_tokens.or(limits.max_total_tokens);
+    }
+}
+
+pub(crate) fn count<T: std::str::FromStr>(text: &str) -> Result<T, &'static str> {
+    text.parse().map_err(|_| "write a positive whole number, such as 10")
+}
+
+/// Who answers when a call needs a yes.
+#[derive(Args, Clone, Default)]
+pub(crate) struct AskFlags {
+    /// What to do when a call needs a yes [default: prompt on a terminal, else wait]
+    #[arg(long, value_name = "HOW")]
+    on_ask: Option<OnAsk>,
+    /// Let this tool run without asking, this time; repeatable
+    #[arg(long, value_name = "TOOL")]
+    allow: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum OnAsk {
+    /// Ask here
+    Prompt,
+    /// Stop as `waiting`, for `dizgin approve`
+    Wait,
+    /// Say no
+    Deny,
+}
+
+impl AskFlags {
+    pub(crate) fn on_ask(&self) -> OnAsk {
+        self.on_ask.unwrap_or(if terminal::is_attended() { OnAsk::Prompt } else { OnAsk::Wait })
+    }
+
+    /// Whether every question would be left for later.
+    pub(crate) fn only_waits(&self) -> bool {
+        self.on_ask() == OnAsk::Wait && self.allow.is_empty()
+    }
+
+    /// Refuses to allow a tool that the agent does not have, since that is a typing mistake.
+    pub(crate) fn check(&self, agent: &Agent) -> Result<()> {
+        let names = agent.tool_names();
+        let Some(unknown) = self.allow.iter().find(|tool| !names.contains(&tool.as_str())) else {
+            return Ok(());
+        };
+        let hint =
+            did_you_mean(unknown, names).unwrap_or_else(|| "`dizgin check` lists them".into());
+        Err(Error::invalid(format_args!(
+            "--allow names `{unknown}`, but the agent has no such tool: {hint}"
+        )))
+    }
+
+    pub(crate) fn approver(&self, screen: &Screen) -> Approver {
+        let approver = match self.on_ask() {
+            OnAsk::Prompt => {
+                let screen = screen.clone();
+                Approver::new(move |pending| terminal::ask(screen.clone(), pending))
+            }
+            OnAsk::Wait => Approver::later(),
+            OnAsk::Deny => Approver::deny(),
+        };
+        approver.allowing(&self.allow)
+    }
+}

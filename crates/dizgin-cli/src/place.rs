@@ -1,0 +1,99 @@
+//! The flags that every command takes: where runs and variables are, and the form of the output.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use dizgin::file::{AgentFile, Setup};
+use dizgin::tools::protected::Protected;
+use dizgin::{Agent, Env, Error, Journal, Result, bounds, input};
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "For every command")]
+pub(crate) struct Place {
+    /// Write only JSON to standard output
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+    /// The SQLite journal [default: dizgin/store.db in your data folder]
+    #[arg(long, global = true, env = "DIZGIN_STORE", value_name = "FILE")]
+    store: Option<PathBuf>,
+    /// Read variables from this file. No .env is read unasked
+    #[arg(long, global = true, value_name = "FILE")]
+    env_file: Option<PathBuf>,
+}
+
+impl Place {
+    /// The journal, which is made if there is none.
+    pub(crate) fn journal(&self) -> Result<Journal> {
+        Journal::open(self.store()?)
+    }
+
+    /// The journal, or an empty one: looking for a run makes no file.
+    pub(crate) fn existing_journal(&self) -> Result<Journal> {
+        if self.store()?.try_exists().unwrap_or(true) {
+            self.journal()
+        } else {
+            Journal::in_memory()
+        }
+    }
+
+    /// The agent that a file describes, on the journal that `journal` gives once the file has loaded.
+    pub(crate) async fn agent(
+        &self,
+        file: &AgentFile,
+        journal: impl FnOnce() -> Result<Journal>,
+    ) -> Result<Agent> {
+        let agent = file.load(&self.setup()?).await?.build();
+        let agent = agent.map_err(|error| error.within(file.name()))?;
+        Ok(agent.with_journal(journal()?))
+    }
+
+    pub(crate) fn setup(&self) -> Result<Setup> {
+        // A run on another store must not read the usual one either.
+        let stores = [self.store().ok(), default_store()].into_iter().flatten();
+        let secret = stores.flat_map(|store| Journal::files(&store)).chain(self.env_file.clone());
+        let protected = secret.fold(Protected::default(), Protected::hide);
+        let protected = std::env::current_exe().into_iter().fold(protected, Protected::freeze);
+        let env = self.env_file.as_deref().map_or_else(|| Ok(Env::default()), read_env)?;
+        Ok(Setup { env, protected, ..Setup::default() })
+    }
+
+    /// A command line that does `words` in this same place.
+    pub(crate) fn command(&self, words: &[&str]) -> String {
+        let flags = [("--store", &self.store), ("--env-file", &self.env_file)];
+        let flags = flags.into_iter().filter_map(|(flag, path)| {
+            let path = std::path::absolute(path.as_ref()?).ok()?;
+            Some(format!(" {flag} {}", shlex::try_quote(&path.to_string_lossy()).ok()?))
+        });
+        format!("dizgin {}{}", words.join(" "), flags.collect::<String>())
+    }
+
+    fn store(&self) -> Result<PathBuf> {
+        self.store.clone().or_else(default_store).ok_or_else(|| {
+            Error::invalid(
+                "there is no home folder for the store. Pass --store FILE, or set DIZGIN_STORE",
+            )
+        })
+    }
+}
+
+fn default_store() -> Option<PathBuf> {
+    Some(dirs::data_local_dir()?.join("dizgin").join("store.db"))
+}
+
+fn read_env(path: &Path) -> Result<Env> {
+    let text = input::read_text(path, bounds::AGENT_FILE_BYTES)?;
+    let mut variables = Vec::<(String, String)>::new();
+    for variable in dotenvy::from_read_iter(text.as_bytes()) {
+        // The parser's own message quotes the line, which may hold a key.
+        variables.push(variable.map_err(|_| {
+            let place = variables
+                .last()
+                .map_or("the first entry".into(), |(name, _)| format!("the entry after {name}"));
+            Error::invalid(format_args!(
+                "{}: {place} is not NAME=value. Put quotes around a value with spaces",
+                path.display()
+            ))
+        })?);
+    }
+    Ok(Env::default().with(variables))
+}

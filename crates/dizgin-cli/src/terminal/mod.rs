@@ -1,0 +1,74 @@
+//! What a person sees: the answer on standard output, and all else on standard error.
+
+mod escape;
+mod prompt;
+mod result;
+mod screen;
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use dizgin::{Result, Timestamp, Usd};
+pub(crate) use escape::{line, text};
+use jiff::tz::TimeZone;
+pub(crate) use prompt::{ask, person};
+pub(crate) use result::{print_result, print_waiting, say_if_scripted, undone_writes};
+pub(crate) use screen::Screen;
+use serde::Serialize;
+
+use crate::exit;
+
+/// Styles, which the streams leave out under `NO_COLOR` and off a terminal.
+pub(crate) mod style {
+    use anstyle::{AnsiColor, Style};
+
+    pub(crate) const DIM: Style = Style::new().dimmed();
+    pub(crate) const BOLD: Style = Style::new().bold();
+    pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
+    pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+    pub(crate) const NOTICE: Style = AnsiColor::Yellow.on_default().bold();
+    pub(crate) const CALL: Style = AnsiColor::Cyan.on_default();
+}
+
+/// Whether a person can both see a question and type an answer.
+pub(crate) fn is_attended() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Writes a line to standard error. Nobody's reading it is no reason to stop a run.
+pub(crate) fn note(line: impl Display) {
+    write_note(&format!("{line}\n"));
+}
+
+fn write_note(text: &str) {
+    anstream::stderr().write_all(text.as_bytes()).ok();
+}
+
+/// Writes a line to standard output. A reader that has gone has had what it wanted.
+pub(crate) fn print(line: impl Display) -> Result<()> {
+    let mut output = anstream::stdout();
+    match output.write_all(format!("{line}\n").as_bytes()).and_then(|()| output.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(exit::failed(format_args!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn print_json(value: &impl Serialize) -> Result<()> {
+    print(escape::json(&serde_json::to_string(value).map_err(exit::failed)?))
+}
+
+/// What is known to be spent, and what may be besides.
+pub(crate) fn dollars(usd: Usd, unconfirmed: Usd) -> String {
+    if unconfirmed.is_zero() {
+        format!("{usd:.4}")
+    } else {
+        format!("{usd:.4} + up to {unconfirmed:.4} unconfirmed")
+    }
+}
+
+pub(crate) fn time(at: Timestamp, zone: &TimeZone) -> jiff::ZonedDateTime {
+    let moment = i64::try_from(at.0).ok().and_then(|at| jiff::Timestamp::from_millisecond(at).ok());
+    moment.unwrap_or_default().to_zoned_datetime(zone.clone())
+}

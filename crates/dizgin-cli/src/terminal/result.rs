@@ -1,0 +1,141 @@
+//! How a run ended: its answer, what to type next, and the closing line.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use dizgin::file::AgentFile;
+use dizgin::text::counted;
+use dizgin::{
+    CallOutcome, CallReport, Effect, Filter, Journal, Outcome, Pending, Result, RunId, Spec, Status,
+};
+
+use super::style::{BAD, DIM, GOOD, NOTICE};
+use super::{dollars, line, note, print, print_json, prompt, text};
+use crate::place::Place;
+
+/// A script must never be taken for the real model.
+pub(crate) fn say_if_scripted(spec: &Spec) {
+    if AgentFile::of(spec).is_ok_and(|file| file.script.is_some()) {
+        let model = line(&spec.model.name);
+        note(format_args!(
+            "{DIM}A script stands in for {model}: nothing is sent, and costs are simulated.{DIM:#}"
+        ));
+    }
+}
+
+/// The writes of a run and its sub-agents that did not happen, or may not have, whatever the model says.
+pub(crate) async fn undone_writes(
+    journal: &Journal,
+    spec: &Arc<Spec>,
+    outcome: &Outcome,
+) -> Result<Vec<CallReport>> {
+    let (mut undone, mut runs) =
+        (Vec::new(), vec![(spec.clone(), outcome.run.clone(), outcome.calls.clone())]);
+    while let Some((spec, run, calls)) = runs.pop() {
+        let writes = |call: &CallReport| {
+            spec.tool_index(&call.tool).is_some_and(|tool| spec.tools[tool].effect == Effect::Write)
+        };
+        undone.extend(calls.into_iter().filter(|call| match call.outcome {
+            CallOutcome::Denied => true,
+            CallOutcome::NotRun | CallOutcome::Unknown => writes(call),
+            CallOutcome::Ok | CallOutcome::Error | CallOutcome::Repeat => false,
+        }));
+        if spec.tools.iter().any(|tool| tool.sub_agent) {
+            for child in journal.runs(Filter { within: Some(run), ..Filter::default() }).await? {
+                let stored = journal.load(&child.run).await?;
+                runs.extend(
+                    stored
+                        .outcome()
+                        .map(|outcome| (stored.run.spec().clone(), outcome.run, outcome.calls)),
+                );
+            }
+        }
+    }
+    Ok(undone)
+}
+
+/// Prints a result. `is_shown` says that the answer is on the screen already.
+pub(crate) fn print_result(
+    place: &Place,
+    outcome: &Outcome,
+    undone: &[CallReport],
+    is_shown: bool,
+) -> Result<()> {
+    match (&outcome.output, &outcome.answer) {
+        _ if place.json => print_json(outcome)?,
+        _ if is_shown => {}
+        (Some(output), _) => print_json(output)?,
+        (None, Some(answer)) => print(text(answer.strip_suffix('\n').unwrap_or(answer)))?,
+        (None, None) => {}
+    }
+    if outcome.status == Status::Waiting {
+        outcome.pending.iter().for_each(|pending| print_waiting(place, &outcome.run, pending));
+    } else if let Some(reason) = &outcome.reason {
+        note(line(reason));
+    }
+    if let Some(flags) = flags_to_go_on(outcome.status) {
+        let words: Vec<_> =
+            ["resume", outcome.run.as_str()].into_iter().chain(flags.iter().copied()).collect();
+        note(format_args!("{DIM}To go on:{DIM:#} {}", line(&place.command(&words))));
+    }
+    note(closing_line(outcome, undone));
+    Ok(())
+}
+
+/// Shows a waiting call, with the whole commands that decide it.
+pub(crate) fn print_waiting(place: &Place, run: &RunId, pending: &Pending) {
+    let command =
+        |verb| line(&place.command(&[verb, run.as_str(), pending.call.as_str()])).into_owned();
+    note(format_args!(
+        "{}To decide:\n  {}\n  {}",
+        prompt::describe(pending),
+        command("approve"),
+        command("deny")
+    ));
+}
+
+fn flags_to_go_on(status: Status) -> Option<&'static [&'static str]> {
+    match status {
+        Status::BudgetLimit => Some(&["--max-usd", "X"]),
+        Status::Failed | Status::StepLimit | Status::TimeLimit | Status::Cancelled => Some(&[]),
+        _ => None,
+    }
+}
+
+fn closing_line(outcome: &Outcome, undone: &[CallReport]) -> String {
+    let style = match outcome.status {
+        Status::Answered => GOOD,
+        Status::Failed => BAD,
+        _ => NOTICE,
+    };
+    let mut parts = vec![
+        format!("{style}{}{style:#}", outcome.status),
+        counted(outcome.steps, "step"),
+        dollars(outcome.usd, outcome.usd_unconfirmed),
+    ];
+    let has_run = |call: &&CallReport| matches!(call.outcome, CallOutcome::Ok | CallOutcome::Error);
+    parts.push(
+        tally(outcome.calls.iter().filter(has_run))
+            .map_or("no tools".into(), |tools| format!("tools: {tools}")),
+    );
+    for (kind, label) in [
+        (CallOutcome::Denied, "denied"),
+        (CallOutcome::NotRun, "not run"),
+        (CallOutcome::Unknown, "effect unknown"),
+    ] {
+        let tools = tally(undone.iter().filter(|call| call.outcome == kind));
+        parts.extend(tools.map(|tools| format!("{NOTICE}{label}: {tools}{NOTICE:#}")));
+    }
+    parts.push(format!("{DIM}run {}{DIM:#}", outcome.run));
+    parts.join(" · ")
+}
+
+/// "a, b ×2", or none for no calls.
+fn tally<'a>(calls: impl Iterator<Item = &'a CallReport>) -> Option<String> {
+    let mut counts = BTreeMap::<&str, usize>::new();
+    calls.for_each(|call| *counts.entry(&call.tool).or_default() += 1);
+    let entry = |(tool, count)| {
+        if count == 1 { line(tool).into_owned() } else { format!("{} ×{count}", line(tool)) }
+    };
+    (!counts.is_empty()).then(|| counts.into_iter().map(entry).collect::<Vec<_>>().join(", "))
+}
