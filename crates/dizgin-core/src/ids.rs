@@ -61,6 +61,12 @@ impl RunId {
         readable(bits).into()
     }
 
+    /// The run above all sub-agents: this one, unless it is a sub-agent's.
+    #[must_use]
+    pub fn root(&self) -> Self {
+        self.0.split('-').next().unwrap_or_default().into()
+    }
+
     pub(crate) fn key_of(&self, call: CallId) -> CallKey {
         format!("{self}-{}-{}", call.step, call.position).into()
     }

@@ -40,6 +40,13 @@ impl Env {
             .filter(|value| !value.is_empty())
     }
 
+    /// Every variable that is text, for a library that reads its settings from a map.
+    pub fn all(&self) -> HashMap<String, String> {
+        let own = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let names = own.chain(self.added.keys().cloned());
+        names.filter_map(|name| self.get(&name).map(|value| (name, value))).collect()
+    }
+
     /// The value of a variable that a tool names.
     ///
     /// # Errors

@@ -108,6 +108,55 @@ pub fn check_message(message: &UserMessage) -> Result<()> {
     }
 }
 
+/// Refuses a sub-agent's run, which goes on only through the run that started it.
+///
+/// # Errors
+///
+/// If it is one.
+pub fn check_is_root(run: &Run) -> Result<()> {
+    match (&run.start().sub_agent, &run.start().parent) {
+        (Some(_), Some(parent)) => Err(Error::invalid(format_args!(
+            "{} is a sub-agent's run. Go on with the run that started it, {parent}",
+            run.id()
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// Refuses a run that this agent cannot go on with, before any yes is spent on it.
+///
+/// # Errors
+///
+/// If the run is another agent's, or the agent lacks the tool of a call that `news` approves.
+pub fn check_fit(agent: &Agent, run: &Run, news: &News) -> Result<()> {
+    let (id, stored, own) = (run.id(), run.spec(), agent.spec());
+    let is_approved = |ask: &AskId| {
+        news.decisions.iter().any(|(call, decision)| call == ask && decision.approved)
+    };
+    let missing =
+        run.pending().find(|pending| is_approved(&pending.call) && !agent.can_run(pending));
+    let problem = if (&stored.name, stored.model.api) != (&own.name, own.model.api) {
+        format!(
+            "the run {id} belongs to the agent `{}`, on its own API. Resume it with that",
+            stored.name
+        )
+    } else if let Some(pending) = missing {
+        format!(
+            "the agent no longer has the tool `{}`. Add it again, or deny the call",
+            pending.tool
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(problem))
+}
+
+/// Ends on a cancel, or just after a run's time is up.
+pub async fn give_up(time_left: Duration, cancel: &CancellationToken) {
+    let just_after = time_left.saturating_add(Duration::from_millis(1));
+    drop(tokio::time::timeout(just_after, cancel.cancelled()).await);
+}
+
 /// Adds to a question what its call would change, if the tool can say.
 pub fn add_preview(agent: &Agent, Ask { pending, .. }: &mut Ask) {
     if let Some(tool) = agent.tool(&pending.tool).filter(|_| pending.via.is_empty()) {

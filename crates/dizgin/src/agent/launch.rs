@@ -123,7 +123,8 @@ impl Launch {
     async fn take_up(mut self) -> Result<Driver> {
         let agent = self.setting.agent.clone();
         let going_on = |run: &Run| {
-            check_fit(&agent, run, &self.news)?;
+            perform::check_is_root(run)?;
+            perform::check_fit(&agent, run, &self.news)?;
             if let Some(change) = self.change_limits {
                 change(self.news.limits.insert(run.limits()));
             }
@@ -131,32 +132,6 @@ impl Launch {
         };
         Driver::take_up(self.setting, &agent.journal()?, &self.id, going_on).await
     }
-}
-
-/// Refuses a run that this agent cannot go on with, before any yes is spent on it.
-fn check_fit(agent: &Agent, run: &Run, news: &News) -> Result<()> {
-    let (id, stored, own) = (run.id(), run.spec(), agent.spec());
-    let is_approved = |ask: &AskId| {
-        news.decisions.iter().any(|(call, decision)| call == ask && decision.approved)
-    };
-    let missing =
-        run.pending().find(|pending| is_approved(&pending.call) && !agent.can_run(pending));
-    let problem = if let (Some(_), Some(parent)) = (&run.start().sub_agent, &run.start().parent) {
-        format!("{id} is a sub-agent's run. Go on with the run that started it, {parent}")
-    } else if (&stored.name, stored.model.api) != (&own.name, own.model.api) {
-        format!(
-            "the run {id} belongs to the agent `{}`, on its own API. Resume it with that",
-            stored.name
-        )
-    } else if let Some(pending) = missing {
-        format!(
-            "the agent no longer has the tool `{}`. Add it again, or deny the call",
-            pending.tool
-        )
-    } else {
-        return Ok(());
-    };
-    Err(Error::invalid(problem))
 }
 
 impl IntoFuture for Launch {

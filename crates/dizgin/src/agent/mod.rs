@@ -128,7 +128,7 @@ impl Agent {
         &self.parts.stored_spec
     }
 
-    fn can_run(&self, pending: &Pending) -> bool {
+    pub(crate) fn can_run(&self, pending: &Pending) -> bool {
         let owner = pending.via.iter().try_fold(self, |agent, name| agent.tool(name)?.sub_agent());
         owner.is_some_and(|agent| agent.tool(&pending.tool).is_some())
     }

@@ -183,8 +183,7 @@ impl Setting {
 
     /// Ends on a cancel, or when the run's time is up.
     fn give_up(&self, run: &Run) -> impl Future<Output = ()> + use<'_> {
-        let time_left = run.time_left(now()).saturating_add(Duration::from_millis(1));
-        async move { drop(tokio::time::timeout(time_left, self.cancel.cancelled()).await) }
+        perform::give_up(run.time_left(now()), &self.cancel)
     }
 }
 

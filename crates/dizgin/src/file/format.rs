@@ -1,7 +1,7 @@
 //! The keys of an agent file.
 
 use std::num::NonZeroU64;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use dizgin_core::{Approval, Effect, Limits, Memory, Schema};
 use schemars::JsonSchema;
@@ -61,6 +61,14 @@ pub(super) struct Document {
     pub(super) web_search: Option<WebSearch>,
     /// The provider's reading of web pages.
     pub(super) web_fetch: Option<WebFetch>,
+}
+
+impl Document {
+    /// What the agent in the file at this path is called.
+    pub(super) fn name(&self, path: &Path) -> String {
+        let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into();
+        self.name.clone().unwrap_or_else(stem)
+    }
 }
 
 /// One tool. It has exactly one of `command`, `sections`, `table`, `save`, `agent` and `http`.

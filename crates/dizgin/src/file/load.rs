@@ -68,9 +68,8 @@ impl AgentFile {
             let model = self.model(path, document.model.get_ref().clone(), setup);
             let model = model.map_err(|error| self.at(path, document.model.span().start, error))?;
             let tools = self.tools(path, &document, setup).await?;
-            let stem = path.file_stem().unwrap_or_default().to_string_lossy();
             let mut agent = Agent::new(model)
-                .name(document.name.unwrap_or_else(|| stem.into()))
+                .name(document.name(path))
                 .system(document.system.replace("\r\n", "\n"))
                 .limits(document.limits)
                 .memory(document.memory)

@@ -18,7 +18,7 @@ mod tool_entry;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use dizgin_core::{Schema, Spec, ToolChoice, bounds};
+use dizgin_core::{Limits, Schema, Spec, ToolChoice, bounds};
 use dizgin_mock::Script;
 pub use load::Setup;
 use serde::{Deserialize, Serialize};
@@ -84,6 +84,16 @@ impl AgentFile {
     /// Its path, as short as the current folder allows.
     pub fn name(&self) -> String {
         shown(&self.path)
+    }
+
+    /// The agent's name and brakes, which need no key and no tool.
+    ///
+    /// # Errors
+    ///
+    /// If the file is wrong.
+    pub fn heading(&self) -> Result<(String, Limits)> {
+        let document = self.document(&self.path)?;
+        Ok((document.name(&self.path), document.limits))
     }
 
     /// The JSON Schema of the format, for editors.

@@ -7,14 +7,11 @@ use dizgin_core::{Body, Funds, Record, Run, RunId, Timestamp, Usd};
 use tokio_util::sync::CancellationToken;
 
 use super::append::{Entries, Heading, Saved};
-use super::listing::Kind;
+use super::listing::{Kind, RunInfo};
 use super::store::Row;
 use super::wallets::Waiter;
 use super::{Journal, Stored};
 use crate::Result;
-
-/// How much of a task a list shows.
-const TASK_BYTES: usize = 200;
 
 /// While this lives, no other driver can have the run.
 pub(crate) struct Lease {
@@ -48,7 +45,7 @@ impl Lease {
             kind: if start.sub_agent.is_some() { Kind::SubAgent } else { Kind::Run },
             parent: start.parent.clone(),
             agent: start.agent.clone(),
-            task: clip(task, TASK_BYTES).into(),
+            task: clip(task, RunInfo::TASK_BYTES).into(),
             at: records.first().map_or(Timestamp::default(), |record| record.at),
             cap: start.limits.max_usd,
         };

@@ -50,6 +50,11 @@ pub struct RunInfo {
     pub parent: Option<RunId>,
 }
 
+impl RunInfo {
+    /// How much of a task a list shows.
+    pub const TASK_BYTES: usize = 200;
+}
+
 /// What a line in a list is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
