@@ -4,6 +4,7 @@ mod commands;
 mod exit;
 mod flags;
 mod place;
+mod report;
 mod session;
 mod system;
 mod terminal;

@@ -14,6 +14,7 @@ mod journal;
 mod model;
 pub mod perform;
 mod progress;
+pub mod receipt;
 pub mod testing;
 mod tool;
 pub mod tools;

@@ -2,25 +2,46 @@
 
 use std::process::ExitCode;
 
-use dizgin::Result;
+use dizgin::{Journal, Result, State};
 
 use crate::place::Place;
-use crate::session::print_again;
+use crate::report::Report;
 use crate::terminal;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A run's id, the start of one, or `last`
     run: String,
+    /// Print long inputs, results and summaries whole
+    #[arg(long)]
+    full: bool,
 }
 
 impl Args {
     pub(crate) async fn run(self, place: &Place) -> Result<ExitCode> {
         let journal = place.existing_journal()?;
-        let run = journal.find(&self.run).await?;
-        if print_again(place, &journal, &journal.load(&run).await?, |_| true).await?.is_none() {
-            terminal::note(format_args!("The run {run} is {}.", journal.info(&run).await?.status));
+        let report = Report::load(&journal, &journal.find(&self.run).await?).await?;
+        if place.json {
+            terminal::print_json(&report.json())?;
+        } else {
+            terminal::print(terminal::timeline(&report, self.full))?;
+            say_what_is_next(place, &journal, &report).await?;
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+async fn say_what_is_next(place: &Place, journal: &Journal, report: &Report) -> Result<()> {
+    let run = &report.info.run;
+    if let Some(outcome) = report.outcome() {
+        let undone =
+            terminal::undone_writes(journal, report.receipt.run().spec(), &outcome).await?;
+        return terminal::print_result(place, &outcome, &undone, true);
+    }
+    report.pending().for_each(|pending| terminal::print_waiting(place, run, pending));
+    if report.info.status == State::Crashed {
+        let resume = place.command(&["resume", run.as_str()]);
+        terminal::note(format_args!("Its process died. To go on: {}", terminal::line(&resume)));
+    }
+    Ok(())
 }

@@ -4,6 +4,7 @@ mod escape;
 mod prompt;
 mod result;
 mod screen;
+mod timeline;
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
@@ -15,6 +16,7 @@ pub(crate) use prompt::{ask, person};
 pub(crate) use result::{print_result, print_waiting, say_if_scripted, undone_writes};
 pub(crate) use screen::Screen;
 use serde::Serialize;
+pub(crate) use timeline::timeline;
 
 use crate::exit;
 

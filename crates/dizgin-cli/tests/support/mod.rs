@@ -17,7 +17,11 @@ pub(crate) const KEY: &str = "sk-dummy-key-for-tests";
 
 /// Serves the scripted models of all tests.
 pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().expect("a runtime")
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()
+        .expect("a runtime")
 });
 
 /// A user's folder. The home folder, and so the default store, is beside it.
@@ -120,11 +124,13 @@ impl Folder {
 
 impl Ran {
     pub(crate) fn outcome(&self) -> Outcome {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("no result ({error}): {self:#?}"))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("no result ({error}): {self:#?}"))
     }
 
     pub(crate) fn json(&self) -> serde_json::Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("no JSON ({error}): {self:#?}"))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("no JSON ({error}): {self:#?}"))
     }
 
     /// Asserts the exit status, and that standard error has each of these phrases.
@@ -141,7 +147,11 @@ impl Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).expect("UTF-8 output");
-        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }
 

@@ -1,0 +1,122 @@
+//! A stored run with its receipt and its sub-agents, as the terminal, the page and the API show it.
+
+pub(crate) mod words;
+
+use std::collections::BTreeMap;
+
+use dizgin::file::AgentFile;
+use dizgin::receipt::{Entry, Receipt, ToolCall};
+use dizgin::{
+    Bill, CallReport, Journal, Outcome, Pending, Position, Result, RunId, RunInfo, State,
+    Timestamp, Usd,
+};
+use serde::Serialize;
+use serde_json::Value;
+
+pub(crate) struct Report {
+    pub(crate) info: RunInfo,
+    pub(crate) receipt: Receipt,
+    sub_agents: BTreeMap<RunId, Report>,
+}
+
+/// A run's result, which here may also be `running` or `crashed`, and its receipt.
+#[derive(Serialize)]
+pub(crate) struct ReportJson<'a> {
+    run: &'a RunId,
+    status: State,
+    answer: Option<String>,
+    output: Option<Value>,
+    reason: Option<String>,
+    steps: u32,
+    #[serde(flatten)]
+    bill: Bill,
+    pending: Vec<&'a Pending>,
+    calls: Vec<CallReport>,
+    agent: &'a str,
+    model: &'a str,
+    scripted: bool,
+    started: Timestamp,
+    max_usd: Usd,
+    receipt: &'a [Entry],
+    sub_agents: Vec<ReportJson<'a>>,
+}
+
+impl Report {
+    pub(crate) async fn load(journal: &Journal, run: &RunId) -> Result<Self> {
+        let spec = journal.load(run).await?.run.spec().clone();
+        let records = journal.records(run, Position::default()).await?;
+        let receipt = Receipt::new(run.clone(), spec, records.iter().map(|(_, record)| record))?;
+        let mut info = journal.info(run).await?;
+        // The run may have moved between the two reads, and the records are what is shown.
+        info.status = match (receipt.run().stop(), info.status) {
+            (Some(stop), _) => State::Stopped(stop.status),
+            (None, State::Crashed) => State::Crashed,
+            (None, _) => State::Running,
+        };
+        let mut sub_agents = BTreeMap::new();
+        let calls = receipt.exchanges().flat_map(|exchange| &exchange.calls);
+        for child in calls.filter_map(|call| call.sub_agent.clone()).collect::<Vec<_>>() {
+            match Box::pin(Self::load(journal, &child)).await {
+                // A call is recorded before the run that it starts.
+                Err(error) if error.kind() == dizgin::ErrorKind::NotFound => {}
+                report => drop(sub_agents.insert(child, report?)),
+            }
+        }
+        Ok(Self { info, receipt, sub_agents })
+    }
+
+    pub(crate) fn outcome(&self) -> Option<Outcome> {
+        self.receipt.run().outcome(&self.info.bill)
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        self.info.status == State::Running
+    }
+
+    /// Whether a process is at work on this entry.
+    pub(crate) fn is_live(&self, entry: &Entry) -> bool {
+        let is_last = self.receipt.entries().last().is_some_and(|last| std::ptr::eq(last, entry));
+        is_last && self.is_running()
+    }
+
+    /// The calls that can be decided now. While a process drives the run, they are its to ask about.
+    pub(crate) fn pending(&self) -> impl Iterator<Item = &Pending> {
+        self.receipt.run().pending().filter(|_| !self.is_running())
+    }
+
+    pub(crate) fn sub_agent(&self, call: &ToolCall) -> Option<&Self> {
+        self.sub_agents.get(call.sub_agent.as_ref()?)
+    }
+
+    pub(crate) fn model(&self) -> &str {
+        &self.receipt.run().spec().model.name
+    }
+
+    pub(crate) fn is_scripted(&self) -> bool {
+        AgentFile::of(self.receipt.run().spec()).is_ok_and(|file| file.script.is_some())
+    }
+
+    pub(crate) fn json(&self) -> ReportJson<'_> {
+        let (answer, output, reason) = (self.outcome())
+            .map(|outcome| (outcome.answer, outcome.output, outcome.reason))
+            .unwrap_or_default();
+        ReportJson {
+            run: &self.info.run,
+            status: self.info.status,
+            answer,
+            output,
+            reason,
+            steps: self.receipt.run().steps(),
+            bill: self.info.bill,
+            pending: self.receipt.run().pending().collect(),
+            calls: self.receipt.calls().collect(),
+            agent: &self.info.agent,
+            model: self.model(),
+            scripted: self.is_scripted(),
+            started: self.info.started,
+            max_usd: self.info.max_usd,
+            receipt: self.receipt.entries(),
+            sub_agents: self.sub_agents.values().map(Self::json).collect(),
+        }
+    }
+}
