@@ -36,6 +36,9 @@ impl Usd {
     /// Nothing.
     pub const ZERO: Self = Self(0);
 
+    /// The largest amount that can be written down: a million dollars.
+    pub const MAX: Self = Self(MOST_DOLLARS * NANOS_PER_DOLLAR);
+
     /// So many billionths of a dollar.
     pub const fn from_nanos(nanos: u64) -> Self {
         Self(nanos)

@@ -10,6 +10,8 @@ use crate::{Listing, Price, Raw, Schema, ServerTool, ThinkingMode, ToolSpec, Usd
 
 /// More than any provider's own instructions on how to call tools.
 const TOOL_PROMPT_TOKENS: u64 = 800;
+/// About two thousand years.
+const MOST_MINUTES: f64 = 1e9;
 
 /// An agent as its runs store it. Thinking signatures and the prompt cache depend on its not changing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -183,7 +185,7 @@ pub struct Limits {
     /// The most steps in a row in which everything fails.
     pub max_errors: std::num::NonZeroU32,
     /// The most working time. Waiting for a person does not count.
-    #[serde(deserialize_with = "minutes")]
+    #[serde(serialize_with = "write_minutes", deserialize_with = "read_minutes")]
     #[schemars(with = "f64", range(min = 0))]
     pub max_minutes: f64,
     /// No step starts once the run has used this many tokens. For models that cost nothing.
@@ -209,11 +211,20 @@ impl Default for Limits {
 impl Limits {
     /// [`Limits::max_minutes`] as a duration.
     pub fn max_time(&self) -> Duration {
-        Duration::try_from_secs_f64(self.max_minutes * 60.0).unwrap_or_default()
+        Duration::from_secs_f64(finite_minutes(self.max_minutes) * 60.0)
     }
 }
 
-fn minutes<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+/// A program may say "no limit" with infinity, which JSON cannot hold.
+fn finite_minutes(minutes: f64) -> f64 {
+    if minutes > 0.0 { minutes.min(MOST_MINUTES) } else { 0.0 }
+}
+
+fn write_minutes<S: serde::Serializer>(minutes: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(finite_minutes(*minutes))
+}
+
+fn read_minutes<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
     let minutes = f64::deserialize(deserializer)?;
     Duration::try_from_secs_f64(minutes * 60.0).map(|_| minutes).map_err(|_| {
         serde::de::Error::custom("write a number of minutes that is 0 or more, such as 60")

@@ -20,6 +20,11 @@ pub(crate) const CLOSE: &str = "The run has reached a limit and must stop here. 
 
 pub(crate) const NO_OUTPUT: &str = "(no output)";
 
+pub(crate) const ONLY_MEDIA: &str = "(The result is attached.)";
+
+pub(crate) const EARLIER_ACTION_FAILED: &str =
+    "Not run: an earlier action of this turn did not succeed. Look again before you go on.";
+
 pub(crate) const TOOLS_ARE_OFF: &str = "Tools are switched off in this run. Answer without them.";
 
 pub(crate) const FORBIDDEN: &str =
@@ -100,6 +105,10 @@ pub(crate) fn denied(reason: Option<&str>) -> String {
 
 pub(crate) fn not_run_again(reason: Option<&str>) -> String {
     format!("{INTERRUPTED} The user chose not to run it again.{}", given(reason))
+}
+
+pub(crate) fn failed_again(why: &str) -> String {
+    format!("The call was run again, and failed: {why}\nIts first attempt had been interrupted.")
 }
 
 fn given(reason: Option<&str>) -> String {

@@ -21,6 +21,11 @@ impl Run {
         if winding_down.is_some() || self.requests.in_flight.is_some() {
             return None;
         }
+        if self.sub_agent_is_out_of_money {
+            let reason = "A sub-agent used up the money that the run has (max_usd).";
+            let from_above = situation.funds.is_bound_from_above();
+            return Some(Stop { from_above, ..Stop::new(Status::BudgetLimit, reason) });
+        }
         self.count_limit().or_else(|| self.resource_limit(situation))
     }
 

@@ -170,6 +170,7 @@ impl Run {
     }
 
     fn settlement(&self, released: Usd, usage: Usage) -> Settlement {
-        Settlement { released, spent: self.spec.model.price.cost(&usage), usage }
+        // A server that reports nonsense must not leave a record that cannot be read back.
+        Settlement { released, spent: self.spec.model.price.cost(&usage).min(Usd::MAX), usage }
     }
 }

@@ -47,7 +47,7 @@ impl Run {
         let tool = match call.stage {
             Stage::Running | Stage::Finished(_) => return None,
             Stage::NotStarted if step.has_open_twin(call) => return None,
-            Stage::NotStarted => match self.screen(call) {
+            Stage::NotStarted => match self.screen(step, call) {
                 Ok(tool) => tool,
                 Err((outcome, text)) => return Some(self.answer_unrun(call, outcome, &text)),
             },
@@ -71,19 +71,22 @@ impl Run {
         let will_ask = |call: &&OpenCall| {
             matches!(call.stage, Stage::NotStarted)
                 && !step.has_open_twin(call)
-                && self.screen(call).is_ok_and(|tool| self.needs_yes(call, tool))
+                && self.screen(step, call).is_ok_and(|tool| self.needs_yes(call, tool))
         };
         step.unfinished().filter(will_ask).find_map(|call| self.ask(call))
     }
 
     /// The call's tool, if the call is fit to be run or put to a person.
-    fn screen(&self, call: &OpenCall) -> Result<&ToolSpec, Refusal> {
+    fn screen(&self, step: &Step, call: &OpenCall) -> Result<&ToolSpec, Refusal> {
         let error = |text: String| (CallOutcome::Error, text);
         if self.spec.model.tool_choice == ToolChoice::None {
             return Err(error(words::TOOLS_ARE_OFF.into()));
         }
         if let Some(choice) = self.forced_call() {
             return Err(error(words::must_call(choice)));
+        }
+        if step.follows_failed_action(call) {
+            return Err((CallOutcome::NotRun, words::EARLIER_ACTION_FAILED.into()));
         }
         let tool = call
             .tool(&self.spec)

@@ -23,8 +23,8 @@ use serde_json::Value;
 use step::Step;
 
 use crate::{
-    Bill, Digest, Event, History, Limits, Message, Outcome, Pending, Record, RunId, Spec, Start,
-    Status, Stop, Timestamp, UserMessage, words,
+    Bill, CallId, Digest, Event, History, Limits, Message, Outcome, Pending, Record, RunId, Spec,
+    Start, Status, Stop, Timestamp, UserMessage, words,
 };
 
 /// A record that cannot follow those before it.
@@ -53,6 +53,7 @@ pub struct Run {
     seen: HashMap<Digest, Seen>,
     answer: Option<String>,
     output: Option<Value>,
+    sub_agent_is_out_of_money: bool,
     stopping: Option<Stop>,
     stopped: bool,
     last_record: Timestamp,
@@ -70,6 +71,7 @@ impl Run {
             seen: HashMap::new(),
             answer: None,
             output: None,
+            sub_agent_is_out_of_money: false,
             stopping: None,
             stopped: false,
             last_record: at,
@@ -111,7 +113,7 @@ impl Run {
             Event::Started(_) => return Err(OutOfOrder("the run has started already")),
             Event::UserSaid(message) => self.hear(message),
             Event::Resumed => self.resume(),
-            Event::LimitsChanged(limits) => self.past.limits = *limits,
+            Event::LimitsChanged(limits) => self.change_limits(*limits),
             Event::Counted(tokens) => self.history.gauge.count(*tokens),
             Event::RequestSent(request) => self.send(request)?,
             Event::Replied { reply, settlement } => self.take_reply(reply, settlement.spent)?,
@@ -172,6 +174,12 @@ impl Run {
         self.step.iter().flat_map(Step::undecided)
     }
 
+    /// The calls of the step that is not yet answered, each with its tool's name and its input.
+    pub fn open_calls(&self) -> impl Iterator<Item = (CallId, &str, &Value)> {
+        let calls = self.step.iter().flat_map(|step| &step.calls);
+        calls.map(|call| (call.id, &*call.name, &call.input))
+    }
+
     /// Its result, if it has stopped. The bill is that of its own wallet.
     pub fn outcome(&self, bill: &Bill) -> Option<Outcome> {
         self.stop().map(|stop| Outcome {
@@ -224,7 +232,15 @@ impl Run {
         }
     }
 
+    /// A run that died while winding down at a limit is judged again, by the new ones.
+    fn change_limits(&mut self, limits: Limits) {
+        self.past.limits = limits;
+        self.sub_agent_is_out_of_money = false;
+        self.stopping.take_if(|stop| !self.stopped && stop.status.is_limit());
+    }
+
     fn start_counts_afresh(&mut self) {
+        self.sub_agent_is_out_of_money = false;
         self.past.turn = checkpoint::Turn::default();
         self.requests.start_afresh();
         self.seen.clear();

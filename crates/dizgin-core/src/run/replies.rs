@@ -18,6 +18,7 @@ impl Run {
         self.past.count_reply(purpose);
         (self.requests.unanswered, self.requests.retries) = Default::default();
         if purpose == Purpose::Step {
+            (self.requests.tools_off, self.requests.closed) = (false, false);
             self.history.gauge.report(reply.usage);
             self.take_step(&request, reply, cost);
             return Ok(());

@@ -49,7 +49,8 @@ impl Requests {
     }
 
     pub(super) fn start_afresh(&mut self) {
-        (self.cut_at, self.tools_off, self.closed, self.summary) = (None, false, false, None);
+        (self.cut_at, self.summary, self.must_shrink) = (None, None, None);
+        (self.tools_off, self.closed) = (false, false);
     }
 
     fn attempts(&self, purpose: Purpose) -> u32 {
@@ -128,8 +129,10 @@ impl Run {
 
     fn draft(&self, purpose: Purpose) -> Request {
         let (index, attempt) = (self.past.replies(purpose), self.requests.attempts(purpose));
+        let sub_agent = self.start.sub_agent.clone();
+        let run = sub_agent.is_some().then(|| self.id.clone());
         Request {
-            cue: Cue { purpose, index, attempt, sub_agent: self.start.sub_agent.clone() },
+            cue: Cue { purpose, index, attempt, sub_agent, run },
             say: self.words_for(purpose),
             tool_choice: self.tool_choice_for(purpose),
             max_tokens: self.spec.model.max_tokens,

@@ -8,7 +8,7 @@ use super::{Action, CallEnd, OutOfOrder, Run};
 use crate::text::{clip, is_blank};
 use crate::{
     Body, CallId, CallOutcome, CallResult, Digest, Effect, Event, Finished, Message, Outcome,
-    Output, Pending, Status, Stop, bounds, words,
+    Output, Pending, Status, bounds, words,
 };
 
 /// A step's results together may be this many times `max_result_bytes`.
@@ -50,6 +50,10 @@ impl Run {
                 (call.outcome_if_lost(), words::too_much_output().into())
             }
             CallEnd::Returned(output) => (CallOutcome::Ok, output),
+            // That this attempt failed says nothing of what the first one did.
+            CallEnd::Failed(why) if call.was_interrupted && call.effect == Effect::Write => {
+                (CallOutcome::Unknown, words::failed_again(&why).into())
+            }
             CallEnd::Failed(why) => (CallOutcome::Error, why.into()),
             CallEnd::Broke(why) => (call.outcome_if_lost(), why.into()),
             CallEnd::TimedOut(after) => (call.outcome_if_lost(), words::timed_out(after).into()),
@@ -87,6 +91,9 @@ impl Run {
         let (shown, media) =
             match self.seen.get(&call.fingerprint).filter(|seen| seen.digest == digest) {
                 Some(earlier) => (words::unchanged(&body.text, earlier.call).into(), Vec::new()),
+                None if is_blank(&body.text) && !media.is_empty() => {
+                    (words::ONLY_MEDIA.into(), media)
+                }
                 None => (self.cut(call, &body.text), media),
             };
         let finished = self.annotate(call, outcome, shown, digest);
@@ -176,13 +183,7 @@ impl Run {
                 self.end_step(step, finished.digest)
             }
         }
-        if finished.out_of_money {
-            let reason = "A sub-agent used up the money that the run has (max_usd).";
-            self.halt(Stop {
-                from_above: self.start.parent.is_some(),
-                ..Stop::new(Status::BudgetLimit, reason)
-            });
-        }
+        self.sub_agent_is_out_of_money |= finished.out_of_money;
         Ok(())
     }
 
@@ -208,6 +209,9 @@ impl Run {
                 CallOutcome::Unknown => self.past.unknown_writes.insert(call.fingerprint, key),
                 _ => self.past.unknown_writes.remove(&call.fingerprint),
             };
+        } else if tool.sub_agent && outcome == CallOutcome::Error {
+            // The run in doubt has ended and reported, so the same task again is a new run.
+            self.past.unknown_writes.remove(&call.fingerprint);
         }
     }
 

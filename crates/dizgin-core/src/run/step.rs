@@ -33,6 +33,8 @@ pub(super) struct OpenCall {
     /// Equal for calls with the same name and input, key order aside.
     pub(super) fingerprint: Digest,
     pub(super) stage: Stage,
+    /// An attempt at it has been lost without a result.
+    pub(super) was_interrupted: bool,
     /// Its own question, or those of its sub-agent.
     pub(super) questions: Vec<Question>,
 }
@@ -66,6 +68,7 @@ impl Step {
                 effect: tool.map_or(Effect::Pure, |tool| spec.tools[tool].effect_of(input)),
                 fingerprint: Digest::of(format!("{name} {sorted}")),
                 stage: Stage::NotStarted,
+                was_interrupted: false,
                 questions: Vec::new(),
             }
         };
@@ -122,6 +125,14 @@ impl Step {
         let mut earlier = self.unfinished().take_while(|earlier| earlier.id < call.id);
         earlier.any(|earlier| earlier.fingerprint == call.fingerprint)
     }
+
+    /// Whether an earlier action of the call's toolset did not succeed. Such actions build on each
+    /// other: after a click that failed, keys would go to the wrong window.
+    pub(super) fn follows_failed_action(&self, call: &OpenCall) -> bool {
+        let earlier = self.calls.iter().take_while(|earlier| earlier.id < call.id);
+        (earlier.filter(|earlier| call.toolset.is_some() && earlier.toolset == call.toolset))
+            .any(|earlier| earlier.result().is_some_and(|end| end.outcome != CallOutcome::Ok))
+    }
 }
 
 impl OpenCall {
@@ -149,7 +160,7 @@ impl OpenCall {
 
     pub(super) fn lose(&mut self) {
         if matches!(self.stage, Stage::Running) {
-            self.stage = Stage::Interrupted;
+            (self.stage, self.was_interrupted) = (Stage::Interrupted, true);
         }
         for question in self.questions.iter_mut().filter(|question| question.decision().is_none()) {
             question.answer = Answer::NotAsked;

@@ -6,7 +6,7 @@ use crate::support::*;
 
 /// The words of the reply, or of the error.
 fn words(mock: &Mock, purpose: Purpose, index: u32, sub_agent: Option<&str>) -> String {
-    let cue = Cue { purpose, index, attempt: 0, sub_agent: sub_agent.map(Into::into) };
+    let cue = Cue { purpose, index, sub_agent: sub_agent.map(Into::into), ..Cue::default() };
     let answer = [body(post(mock, Some(cue), &hello(json!({}))))];
     [strings(&answer, "/content/0/text"), strings(&answer, "/error/message")].concat().concat()
 }
