@@ -7,6 +7,7 @@ mod place;
 mod report;
 mod session;
 mod system;
+mod telemetry;
 mod terminal;
 
 use std::process::ExitCode;
@@ -15,6 +16,7 @@ use clap::Parser;
 
 use crate::commands::Command;
 use crate::place::Place;
+use crate::telemetry::Telemetry;
 
 /// Runs tool-calling LLM agents within your rules: steps, dollars, errors, and your yes.
 #[derive(Parser)]
@@ -29,6 +31,7 @@ struct Cli {
 fn main() -> ExitCode {
     let Cli { command, place } = Cli::parse();
     system::hide_own_environment();
+    let _telemetry = place.env().ok().as_ref().and_then(Telemetry::start);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(exit::failed).and_then(|runtime| {
         let result = runtime.block_on(command.run(&place));

@@ -1,11 +1,14 @@
 //! The flags that every command takes: where runs and variables are, and the form of the output.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use clap::Args;
 use dizgin::file::{AgentFile, Setup};
 use dizgin::tools::protected::Protected;
 use dizgin::{Agent, Env, Error, Journal, Result, bounds, input};
+
+use crate::terminal;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "For every command")]
@@ -19,6 +22,9 @@ pub(crate) struct Place {
     /// Read variables from this file. No .env is read unasked
     #[arg(long, global = true, value_name = "FILE")]
     env_file: Option<PathBuf>,
+    /// Read once, since the file may be a pipe.
+    #[arg(skip)]
+    env: OnceLock<Result<Env>>,
 }
 
 impl Place {
@@ -53,18 +59,27 @@ impl Place {
         let secret = stores.flat_map(|store| Journal::files(&store)).chain(self.env_file.clone());
         let protected = secret.fold(Protected::default(), Protected::hide);
         let protected = std::env::current_exe().into_iter().fold(protected, Protected::freeze);
-        let env = self.env_file.as_deref().map_or_else(|| Ok(Env::default()), read_env)?;
-        Ok(Setup { env, protected, ..Setup::default() })
+        let (env, command_flags) = (self.env()?, self.flags());
+        Ok(Setup { env, protected, command_flags, warn: Some(terminal::warn), ..Setup::default() })
+    }
+
+    pub(crate) fn env(&self) -> Result<Env> {
+        let read = || self.env_file.as_deref().map_or_else(|| Ok(Env::default()), read_env);
+        self.env.get_or_init(read).clone()
     }
 
     /// A command line that does `words` in this same place.
     pub(crate) fn command(&self, words: &[&str]) -> String {
+        format!("dizgin {}{}", words.join(" "), self.flags())
+    }
+
+    fn flags(&self) -> String {
         let flags = [("--store", &self.store), ("--env-file", &self.env_file)];
         let flags = flags.into_iter().filter_map(|(flag, path)| {
             let path = std::path::absolute(path.as_ref()?).ok()?;
             Some(format!(" {flag} {}", shlex::try_quote(&path.to_string_lossy()).ok()?))
         });
-        format!("dizgin {}{}", words.join(" "), flags.collect::<String>())
+        flags.collect()
     }
 
     fn store(&self) -> Result<PathBuf> {

@@ -18,8 +18,9 @@ pub mod receipt;
 pub mod testing;
 mod tool;
 pub mod tools;
+pub mod trace;
 
-pub use agent::{Agent, AgentBuilder, Launch, Running};
+pub use agent::{Agent, AgentBuilder, Launch, Running, Waiting};
 pub use approver::Approver;
 pub use dizgin_core::*;
 pub use env::Env;

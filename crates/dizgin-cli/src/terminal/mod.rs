@@ -42,6 +42,11 @@ pub(crate) fn note(line: impl Display) {
     write_note(&format!("{line}\n"));
 }
 
+/// Reports a fault that stops nothing.
+pub(crate) fn warn(warning: &str) {
+    note(format_args!("{0}warning{0:#}: {1}", style::NOTICE, text(warning)));
+}
+
 fn write_note(text: &str) {
     anstream::stderr().write_all(text.as_bytes()).ok();
 }

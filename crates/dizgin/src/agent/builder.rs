@@ -5,9 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use dizgin_core::text::is_blank;
 use dizgin_core::{Body, Limits, Memory, Raw, Schema, ServerTool, Spec, Usd};
+use futures_util::FutureExt;
 use schemars::JsonSchema;
 
 use super::toolbox::Toolbox;
+use super::waiting::{OnWait, Waiting};
 use super::{Agent, Parts};
 use crate::{Approver, Error, Journal, Model, Result, Tool, model};
 
@@ -22,6 +24,7 @@ pub struct AgentBuilder {
     limits: Limits,
     memory: Memory,
     approver: Approver,
+    on_wait: Option<OnWait>,
     journal: Option<Journal>,
     source: Option<Raw>,
     /// The first setting that was wrong, which [`AgentBuilder::build`] reports.
@@ -39,6 +42,7 @@ impl AgentBuilder {
             limits: Limits::default(),
             memory: Memory::default(),
             approver: Approver::default(),
+            on_wait: None,
             journal: None,
             source: None,
             problem: None,
@@ -138,6 +142,17 @@ impl AgentBuilder {
         self
     }
 
+    /// Calls this function each time that a run stops to wait, so that a message can go out. The
+    /// run is stored by then, and its launch ends when the function has. A sub-agent's questions
+    /// come up through its caller, so its own function is not called.
+    pub fn on_wait<F>(mut self, tell: impl Fn(Waiting) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        self.on_wait = Some(Box::new(move |waiting| tell(waiting).boxed()));
+        self
+    }
+
     /// Sets where its runs are kept. The default is in memory, so a run survives a crash only with
     /// a journal from [`Journal::open`].
     pub fn journal(mut self, journal: Journal) -> Self {
@@ -188,6 +203,7 @@ impl AgentBuilder {
             endpoint: self.model.endpoint,
             tools: tools.into_iter().map(|tool| (tool.spec.name.clone(), tool)).collect(),
             approver: self.approver,
+            on_wait: self.on_wait,
         };
         let journal = self.journal.map_or_else(OnceLock::new, |journal| Ok(journal).into());
         Ok(Agent { parts: Arc::new(parts), journal: Arc::new(journal) })

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use dizgin_core::{AskId, Decision, Limits, Outcome, Run, RunId, UserMessage};
+use dizgin_core::{AskId, Decision, Limits, Outcome, Run, RunId, Status, UserMessage};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::task::JoinHandle;
@@ -13,7 +13,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::driver::{Driver, Setting};
 use crate::perform::{self, News};
-use crate::{Agent, Approver, Error, ErrorKind, Progress, Result};
+use crate::{Agent, Approver, Error, ErrorKind, Progress, Result, Waiting, trace};
 
 type ChangeLimits = Box<dyn FnOnce(&mut Limits) + Send>;
 
@@ -98,12 +98,19 @@ impl Launch {
     ///
     /// If the message is empty, the run is missing, busy or another agent's, a decided call does
     /// not wait, or the store fails. Nothing has then been sent or spent.
-    pub async fn start(self) -> Result<Running> {
+    pub async fn start(mut self) -> Result<Running> {
+        self.setting.watchers.extend(trace::watcher());
+        let (agent, given_up) = (self.setting.agent.clone(), self.setting.cancel.clone());
         let (id, cancel) = (self.id.clone(), self.setting.cancel.clone());
         let driver = if self.is_new { self.begin().await? } else { self.take_up().await? };
-        let task = tokio::spawn(async {
-            let outcome = driver.drive().await?.outcome();
-            outcome.ok_or_else(|| Error::new(ErrorKind::Store, "the run ended without a stop"))
+        let task = tokio::spawn(async move {
+            let stored = driver.drive().await?;
+            let outcome = (stored.outcome())
+                .ok_or_else(|| Error::new(ErrorKind::Store, "the run ended without a stop"))?;
+            if outcome.status == Status::Waiting && agent.parts.on_wait.is_some() {
+                given_up.run_until_cancelled(announce(&agent, &stored.run, &outcome)).await;
+            }
+            Ok(outcome)
         });
         Ok(Running { id, task, _cancels_on_drop: cancel.clone().drop_guard(), cancel })
     }
@@ -132,6 +139,13 @@ impl Launch {
         };
         Driver::take_up(self.setting, &agent.journal()?, &self.id, going_on).await
     }
+}
+
+async fn announce(agent: &Agent, run: &Run, outcome: &Outcome) {
+    let info = async { agent.journal()?.info(run.id()).await };
+    let task = info.await.map(|info| info.task).unwrap_or_default();
+    let (name, labels) = (run.spec().name.clone(), run.start().labels.clone());
+    agent.announce(Waiting { agent: name, task, labels, outcome: outcome.clone() }).await;
 }
 
 impl IntoFuture for Launch {

@@ -3,6 +3,7 @@
 mod builder;
 mod launch;
 mod toolbox;
+mod waiting;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -14,6 +15,7 @@ pub use launch::{Launch, Running};
 use serde_json::json;
 #[cfg(feature = "agent-file")]
 pub(crate) use toolbox::check_tool;
+pub use waiting::Waiting;
 
 use crate::model::Endpoint;
 use crate::tool::Work;
@@ -47,6 +49,7 @@ struct Parts {
     endpoint: Arc<Endpoint>,
     tools: HashMap<Arc<str>, Tool>,
     approver: Approver,
+    on_wait: Option<waiting::OnWait>,
 }
 
 impl Agent {

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::on_wait::{OnWait, list_or_table};
 use crate::ModelSettings;
 use crate::tools::computer::Computer;
 use crate::tools::files::Files;
@@ -31,6 +32,10 @@ pub(super) struct Document {
     pub(super) output_schema: Option<Spanned<Schema>>,
     /// How many tools the model is shown when there are many. It searches for the rest. The default is 15.
     pub(super) listed_tools: Option<usize>,
+    /// A program that is told when a run waits for a decision, so that a message can go out.
+    #[serde(default, deserialize_with = "list_or_table")]
+    #[schemars(with = "Option<OnWaitForms>", !default)]
+    pub(super) on_wait: Option<Spanned<OnWait>>,
     /// The model.
     #[schemars(with = "ModelSettings")]
     pub(super) model: Spanned<ModelSettings>,
@@ -69,6 +74,14 @@ impl Document {
         let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into();
         self.name.clone().unwrap_or_else(stem)
     }
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
+#[expect(dead_code, reason = "it only describes what `list_or_table` reads")]
+enum OnWaitForms {
+    Command(Vec<String>),
+    Table(OnWait),
 }
 
 /// One tool. It has exactly one of `command`, `sections`, `table`, `save`, `agent` and `http`.

@@ -22,7 +22,14 @@ pub struct Setup {
     /// Hide the [journal's files](crate::Journal::files) here.
     pub protected: Protected,
     /// A scripted model that stands in for every model, in place of [`AgentFile::script`].
+    /// That is a test, so `on_wait` is not run.
     pub mock: Option<Mock>,
+    /// Leaves `on_wait` out, also with the real model.
+    pub skip_on_wait: bool,
+    /// What follows the `dizgin` commands that `on_wait` is given, such as ` --store /srv/runs.db`.
+    pub command_flags: String,
+    /// Who hears of a fault that stops nothing, such as `on_wait`'s. The default is a `tracing` event.
+    pub warn: Option<fn(&str)>,
 }
 
 impl AgentFile {
@@ -33,9 +40,10 @@ impl AgentFile {
     /// If a key, a price, a file, a program or a variable is missing, or a server does not start.
     pub async fn load(&self, setup: &Setup) -> Result<AgentBuilder> {
         let setup = Setup {
-            env: setup.env.clone(),
+            skip_on_wait: setup.skip_on_wait || setup.mock.is_some(),
             protected: self.protect(setup.protected.clone())?,
             mock: setup.mock.clone().or_else(|| Some(Mock::new(self.script.clone()?).forgetful())),
+            ..setup.clone()
         };
         Ok(self.load_one(&self.path, &setup).await?.source(Raw::of(self)))
     }
@@ -46,6 +54,9 @@ impl AgentFile {
             let document = self.document(path)?;
             let mut own = vec![path.clone()];
             own.extend(document.mcp.iter().flat_map(|server| server.get_ref().files(folder(path))));
+            own.extend(
+                document.on_wait.iter().flat_map(|key| key.get_ref().command(folder(path)).files()),
+            );
             for entry in &document.tools {
                 match entry.get_ref().kind(folder(path)) {
                     Ok(Kind::Command(command)) => own.extend(command.files()),
@@ -80,6 +91,11 @@ impl AgentFile {
                 });
                 compiled.map_err(|error| self.at(path, schema.span().start, error))?;
                 agent = agent.output_schema(schema.into_inner());
+            }
+            if let Some(key) = document.on_wait.filter(|_| path == self.path && !setup.skip_on_wait)
+            {
+                let added = key.get_ref().add_to(agent, folder(path), setup);
+                agent = added.map_err(|error| self.at(path, key.span().start, error))?;
             }
             if let Some(count) = document.listed_tools {
                 agent = agent.listed_tools(count);

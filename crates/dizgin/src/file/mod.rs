@@ -12,6 +12,7 @@
 
 mod format;
 mod load;
+mod on_wait;
 mod syntax;
 mod tool_entry;
 

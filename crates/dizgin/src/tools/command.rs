@@ -90,6 +90,12 @@ impl Command {
         result(self.program(env)?.run(stdin.as_ref()).await?, &self.ok_exit_codes)
     }
 
+    /// Fails if something is missing, as [`Command::tool`] does.
+    #[cfg(feature = "agent-file")]
+    pub(crate) fn check(&self, env: &Env) -> Result<()> {
+        self.program(env).map(drop)
+    }
+
     /// The program, and those of its arguments that are files: what the model must not change.
     pub fn files(&self) -> Vec<PathBuf> {
         process::files(&self.argv, &self.folder)
