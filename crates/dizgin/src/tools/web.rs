@@ -43,6 +43,25 @@ pub struct WebFetch {
     pub max_content_tokens: Option<NonZeroU32>,
 }
 
+impl WebSearch {
+    /// So many searches a request, of any domain.
+    pub fn new(max_uses: NonZeroU32) -> Self {
+        Self { max_uses, allowed_domains: Vec::new(), blocked_domains: Vec::new() }
+    }
+}
+
+impl WebFetch {
+    /// So many pages a request, of any domain and size.
+    pub fn new(max_uses: NonZeroU32) -> Self {
+        Self {
+            max_uses,
+            allowed_domains: Vec::new(),
+            blocked_domains: Vec::new(),
+            max_content_tokens: None,
+        }
+    }
+}
+
 #[derive(Serialize)]
 struct Definition<'a, T> {
     #[serde(rename = "type")]
