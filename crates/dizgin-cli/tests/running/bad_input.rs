@@ -1,0 +1,111 @@
+//! What is wrong is said, with exit status 2, before anything is sent.
+
+use dizgin::testing::{Mock, Script, Step};
+
+use crate::NOTE_TAKER;
+use crate::support::Folder;
+
+const MODEL: &str = "[model]\nname = \"claude-opus-5-5\"\n";
+
+#[track_caller]
+fn refused(agent_file: &str, flags: &[&str], phrases: &[&str]) {
+    let mock = Mock::new(Script::new([Step::say("Hello.")]));
+    let folder = Folder::new().with("agent.toml", agent_file).serving(&mock);
+    let ran = folder.run(&[&["run", "agent.toml", "Go."], flags].concat()).ends(2, phrases);
+    assert!(mock.requests().is_empty() && ran.stdout.is_empty() && !folder.store().exists());
+}
+
+#[test]
+fn a_wrong_key_or_value_shows_its_line_and_the_remedy() {
+    let cases: [(&str, &[&str]); 8] = [
+        (
+            "[limits]\nmax_step = 3",
+            &["agent.toml, line 4", "max_step = 3", "did you mean `max_steps`"],
+        ),
+        ("[limits]\nmax_steps = -1", &["line 4", "a whole number, 0 or more"]),
+        ("[limits]\nmax_steps = 'ten'", &["line 4", "a whole number"]),
+        ("[limits]\nmax_usd = -0.5", &["line 4", "such as 0.25"]),
+        ("[limits]\nmax_usd = '0,25'", &["line 4", "decimal point"]),
+        ("[limits]\nmax_minutes = nan", &["line 4", "such as 60"]),
+        ("effort = 'hihg'", &["line 3", "did you mean `high`"]),
+        ("max_tokens = 0", &["line 3", "1 or more"]),
+    ];
+    for (wrong, phrases) in cases {
+        refused(&format!("{MODEL}{wrong}"), &[], phrases);
+    }
+    refused("system = 'Hi'", &[], &["missing key `model`"]);
+}
+
+#[test]
+fn a_wrong_tool_shows_its_line_and_the_remedy() {
+    let cases = [
+        ("command = ['no-such-program']", "no-such-program"),
+        ("sections = 'missing.md'", "missing.md"),
+        ("table = 'agent.toml'", "key = \"name\""),
+        ("command = ['cat']\nsave = 'x'", "exactly one of"),
+        ("save = 'x'\neffect = 'read'", "always `write`"),
+        ("save = 'x'\nenv = ['A']", "`env` means nothing"),
+        ("command = ['cat']\ninput_schema = { type = 'objekt' }", "not a JSON Schema"),
+        ("command = ['cat']\nenv = ['ANTHROPIC_API_KEY']", "no tool is given it"),
+        ("agent = 'agent.toml'", "cycle"),
+    ];
+    for (wrong, phrase) in cases {
+        refused(
+            &format!("{MODEL}[[tools]]\nname = 't'\ndescription = 'T.'\n{wrong}"),
+            &[],
+            &["line 3", phrase],
+        );
+    }
+}
+
+#[test]
+fn a_wrong_flag_is_not_read_as_something_else() {
+    for cap in ["0,25", "-1", "abc", "", "NaN"] {
+        refused(NOTE_TAKER, &["--max-usd", cap], &["such as 0.25"]);
+    }
+    refused(NOTE_TAKER, &["--max-steps", "-1"], &["whole number"]);
+    refused(NOTE_TAKER, &["--script", "agent.toml"], &["agent.toml", "line 2"]);
+    refused(NOTE_TAKER, &["--attach", "missing.png"], &["missing.png"]);
+    refused(NOTE_TAKER, &["--tool-choice", "notes"], &["did you mean `note`"]);
+}
+
+#[test]
+fn a_model_needs_a_price_and_a_stated_one_belongs_to_the_model_beside_it() {
+    refused(
+        "[model]\nname = 'local'",
+        &[],
+        &["no known price", "price = { input = 0, output = 0 }"],
+    );
+    refused(
+        "[model]\nname = 'local'\nprice = { input = 0, output = 0 }",
+        &["--model", "other"],
+        &["`other` has no known price"],
+    );
+}
+
+#[test]
+fn a_missing_key_or_task_is_refused_and_no_env_file_is_read_unasked() {
+    let folder = Folder::new()
+        .with("agent.toml", MODEL)
+        .with(".env", "ANTHROPIC_API_KEY=dummy\nANTHROPIC_BASE_URL=http://127.0.0.1:9");
+    folder
+        .run(&["run", "agent.toml", "Go."])
+        .ends(2, &["ANTHROPIC_API_KEY is not set", "--script"]);
+    folder.run(&["run", "agent.toml", " "]).ends(2, &["empty"]);
+    folder.run(&["run", "agent.toml"]).ends(2, &["empty"]);
+    folder.run(&["run", "other.toml", "Go."]).ends(2, &["other.toml", "Check the path"]);
+}
+
+#[test]
+fn an_agent_file_as_windows_saves_it_sends_the_same_request() {
+    let text = format!("system = \"\"\"\nBir.\nİki.\"\"\"\n{MODEL}");
+    let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let mock = Mock::new(Script::new([Step::say("Hello.")]));
+    let folder = Folder::new().serving(&mock);
+    for bytes in [text.as_bytes(), windows.as_bytes(), &utf16] {
+        folder.write("agent.toml", bytes);
+        folder.run(&["run", "agent.toml", "Go."]).ends(0, &[]);
+        assert_eq!(mock.requests().last().unwrap().body, mock.requests()[0].body);
+    }
+}
