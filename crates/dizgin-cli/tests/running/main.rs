@@ -1,4 +1,5 @@
 //! Running, deciding, resuming and deleting, through the real binary.
+#![cfg(test)]
 
 #[path = "../support/mod.rs"]
 mod support;

@@ -65,13 +65,13 @@ impl AgentFile {
     ///
     /// # Errors
     ///
-    /// If the run was started by a program, without one.
+    /// If the run is a sub-agent's, or was started by a program without one.
     pub fn of(spec: &Spec) -> Result<Self> {
         let stored =
             spec.source.as_ref().and_then(|source| serde_json::from_str(source.get()).ok());
         stored.ok_or_else(|| {
             Error::invalid(format_args!(
-                "the agent `{}` was made by a program, not from an agent file. Go on with the run in that program",
+                "this run of `{}` has no agent file of its own. If it is a sub-agent's run, use the run that started it; if a program started it, go on in that program",
                 spec.name
             ))
         })

@@ -1,4 +1,5 @@
 //! Whole runs, through the library's public API, on the scripted model.
+#![cfg(test)]
 
 mod accounting;
 mod brakes;

@@ -9,8 +9,8 @@ use crate::support::*;
 struct Vat {
     /// Net amount in TL.
     amount: f64,
-    /// VAT rate in percent.
-    rate: f64,
+    /// VAT rate in percent, such as 20.
+    percent: u8,
 }
 
 async fn answers_the_vat_question(at: fn(&str, &str) -> dizgin::Result<Model>) {
@@ -24,10 +24,13 @@ async fn answers_the_vat_question(at: fn(&str, &str) -> dizgin::Result<Model>) {
         .extra("temperature", 0);
     let world = World::default();
     let seen = world.clone();
-    let vat = Tool::new("vat", "Calculates the VAT on an amount.", move |Vat { amount, rate }| {
-        seen.note(format!("{amount} {rate}"));
-        std::future::ready(Ok::<_, ToolError>(json!({"vat": amount * rate / 100.0})))
-    });
+    let vat =
+        Tool::new("vat", "Calculates the VAT on an amount.", move |Vat { amount, percent }| {
+            seen.note(format!("{amount} {percent}"));
+            std::future::ready(Ok::<_, ToolError>(
+                json!({"vat": amount * f64::from(percent) / 100.0}),
+            ))
+        });
     let agent = Agent::new(model).tool(vat.pure()).max_steps(4).build().unwrap();
     let outcome = agent.run("What is 18% VAT on 5000 TL?").await.unwrap();
 
