@@ -1,0 +1,135 @@
+//! What a worker does for a run that others can see: requests and calls. Each is tried once, since
+//! a second try needs a reservation or a yes of its own, and only the run can give those.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use dizgin::perform::{self, Conversation, Doer};
+use dizgin::{Agent, CancellationToken};
+use dizgin_core::{Billed, CallEnd, Failure, FailureKind, Invocation, Reply, Request, Run};
+use serde::Serialize;
+use temporalio_macros::activities;
+use temporalio_sdk::activities::{ActivityContext, ActivityError};
+
+use crate::journal::Journal;
+use crate::messages::Job;
+use crate::parcel::Parcel;
+use crate::shelf::Shelf;
+use crate::{Error, Served};
+
+/// How often a running activity shows that it is alive, and so hears of a cancel.
+pub(crate) const HEARTBEAT: Duration = Duration::from_secs(2);
+
+pub(crate) struct Activities {
+    pub(crate) served: Arc<Served>,
+    pub(crate) shelf: Shelf,
+}
+
+#[activities]
+impl Activities {
+    /// Gives what the provider counted, unless it was cut short.
+    #[activity(name = "count")]
+    pub(crate) async fn count(
+        self: Arc<Self>,
+        context: ActivityContext,
+        job: Parcel<Job<Request>>,
+    ) -> Result<Parcel<Option<Option<u64>>>, ActivityError> {
+        let (Job { journal, time_left, work }, cancel) = (job.content, CancellationToken::new());
+        let count = async {
+            let Ok((agent, run)) = self.prepare(&journal).await else { return Some(None) };
+            let mut conversation = Conversation::new(&agent);
+            tokio::select! {
+                tokens = conversation.count(&run, &work) => Some(tokens),
+                () = perform::give_up(time_left, &cancel) => None,
+            }
+        };
+        self.attend(&context, &journal, &cancel, count).await
+    }
+
+    #[activity(name = "request")]
+    pub(crate) async fn request(
+        self: Arc<Self>,
+        context: ActivityContext,
+        job: Parcel<Job<Request>>,
+    ) -> Result<Parcel<Result<Reply, Failure>>, ActivityError> {
+        let (Job { journal, time_left, work }, cancel) = (job.content, CancellationToken::new());
+        let send = async {
+            let (agent, run) = self.prepare(&journal).await.map_err(unsent)?;
+            let give_up = perform::give_up(time_left, &cancel);
+            Conversation::new(&agent).send(&run, &work, &|_| {}, give_up).await
+        };
+        self.attend(&context, &journal, &cancel, send).await
+    }
+
+    #[activity(name = "call")]
+    pub(crate) async fn call(
+        self: Arc<Self>,
+        context: ActivityContext,
+        job: Parcel<Job<Invocation>>,
+    ) -> Result<Parcel<CallEnd>, ActivityError> {
+        let (Job { journal, work, .. }, cancel) = (job.content, CancellationToken::new());
+        let call = async {
+            let end = self.invoke(&journal, work, &cancel).await;
+            end.unwrap_or_else(|error| CallEnd::Failed(format!("Not run: {error}.")))
+        };
+        self.attend(&context, &journal, &cancel, call).await
+    }
+}
+
+impl Activities {
+    async fn prepare(&self, journal: &Journal) -> Result<(Agent, Run), Error> {
+        let agent = self.served.agent(&journal.origin, &self.shelf).await?;
+        let run = journal.load(&self.shelf).await?;
+        perform::check_fit(&agent, &run, &perform::News::default())?;
+        Ok((agent, run))
+    }
+
+    async fn invoke(
+        &self,
+        journal: &Journal,
+        invocation: Invocation,
+        cancel: &CancellationToken,
+    ) -> Result<CallEnd, Error> {
+        let agent = self.served.agent(&journal.origin, &self.shelf).await?;
+        if !matches!(perform::doer(&agent, &invocation.tool), Doer::Recall) {
+            let labels = journal.start.labels.clone();
+            return Ok(perform::invoke(&agent, invocation, labels, cancel).await);
+        }
+        let memory = journal.spec(&self.shelf).await?.memory;
+        let records = journal.after(0, &self.shelf).await?;
+        let body = async |digest| Ok(self.shelf.get_text(&journal.origin.root, digest).await?);
+        Ok(perform::recall(invocation.input, &records, memory, &body).await?)
+    }
+
+    /// Sends heartbeats until the work is done and its result is stored, and passes on a cancel.
+    async fn attend<T: Serialize>(
+        &self,
+        context: &ActivityContext,
+        journal: &Journal,
+        cancel: &CancellationToken,
+        work: impl Future<Output = T>,
+    ) -> Result<Parcel<T>, ActivityError> {
+        let done = async { self.shelf.wrap(journal.origin.root.clone(), work.await).await };
+        let mut done = std::pin::pin!(done);
+        loop {
+            tokio::select! {
+                biased;
+                () = context.cancelled(), if !cancel.is_cancelled() => cancel.cancel(),
+                parcel = &mut done => return Ok(parcel?),
+                () = tokio::time::sleep(HEARTBEAT) => context.record_heartbeat(()).await?,
+            }
+        }
+    }
+}
+
+fn unsent(error: Error) -> Failure {
+    Failure {
+        kind: if error.is_passing() {
+            FailureKind::Transient(None)
+        } else {
+            FailureKind::Permanent
+        },
+        message: format!("the worker could not send it: {error}"),
+        billed: Billed::Nothing,
+    }
+}

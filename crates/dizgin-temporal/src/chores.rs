@@ -1,0 +1,166 @@
+//! What a workflow needs of its own worker: the shelf, and what only the agent knows. These are
+//! local activities. Nothing outside sees them, so they are tried until they work.
+
+use std::sync::Arc;
+
+use dizgin::Approver;
+use dizgin::perform::{self, Child, News};
+use dizgin_core::{
+    Ask, Body, Decision, Digest, Event, Invocation, RunId, Start, Timestamp, UserMessage,
+};
+use serde::{Deserialize, Serialize};
+use temporalio_macros::activities;
+use temporalio_sdk::activities::{ActivityContext, ActivityError};
+
+use crate::journal::{Journal, Origin, Page};
+use crate::messages::{Opening, Order, Refusal};
+use crate::parcel::Parcel;
+use crate::shelf::Shelf;
+use crate::{Error, Served};
+
+/// A run to open.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Open {
+    New(Order, Timestamp),
+    /// A stopped run, with what it goes on with.
+    Stopped(Journal, News),
+    /// A run that a full history left off with.
+    Going(Journal),
+    /// A sub-agent's run, with its journal if it has begun before.
+    Child {
+        parent: Journal,
+        call: Box<Invocation>,
+        own: Option<Box<Journal>>,
+        at: Timestamp,
+    },
+}
+
+/// A journal's tail, and the text that its last record names.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Seal {
+    pub(crate) root: RunId,
+    pub(crate) page: Page,
+    pub(crate) body: Option<Arc<String>>,
+}
+
+/// A question, and the tools for which the answer is a standing yes.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Question {
+    pub(crate) origin: Origin,
+    pub(crate) ask: Ask,
+    pub(crate) allow: Vec<String>,
+}
+
+pub(crate) struct Chores {
+    pub(crate) served: Arc<Served>,
+    pub(crate) shelf: Shelf,
+}
+
+#[activities]
+impl Chores {
+    #[activity(name = "open")]
+    pub(crate) async fn open(
+        self: Arc<Self>,
+        _context: ActivityContext,
+        open: Open,
+    ) -> Result<Parcel<Result<Opening, Refusal>>, ActivityError> {
+        let (root, opening) = match open {
+            Open::New(order, at) => (order.origin.root.clone(), self.new_run(order, at).await),
+            Open::Stopped(journal, news) => {
+                (journal.origin.root.clone(), self.stopped_run(journal, news).await)
+            }
+            Open::Going(journal) => {
+                (journal.origin.root.clone(), Ok(self.opening(journal, Vec::new()).await?))
+            }
+            Open::Child { parent, call, own, at } => {
+                (parent.origin.root.clone(), self.child_run(parent, *call, own, at).await)
+            }
+        };
+        let opening = match opening {
+            Err(error) if error.is_passing() => return Err(error.into()),
+            opening => opening.map_err(|error| dizgin::Error::from(error).into()),
+        };
+        Ok(self.shelf.wrap(root, opening).await?)
+    }
+
+    #[activity(name = "seal")]
+    pub(crate) async fn seal(
+        self: Arc<Self>,
+        _context: ActivityContext,
+        seal: Seal,
+    ) -> Result<Digest, ActivityError> {
+        if let Some(text) = seal.body {
+            self.shelf.put(&seal.root, Arc::unwrap_or_clone(text).into()).await?;
+        }
+        Ok(self.shelf.put_json(&seal.root, &seal.page).await?)
+    }
+
+    /// Gives the question as a person is shown it, and its answer if there is a standing one.
+    #[activity(name = "ask")]
+    pub(crate) async fn ask(
+        self: Arc<Self>,
+        _context: ActivityContext,
+        question: Question,
+    ) -> Result<Parcel<(Ask, Option<Decision>)>, ActivityError> {
+        let Question { origin, mut ask, allow } = question;
+        if let Ok(agent) = self.served.agent(&origin, &self.shelf).await {
+            perform::add_preview(&agent, &mut ask);
+        }
+        let decision = Approver::later().allowing(allow).decide(ask.pending.clone()).await;
+        Ok(self.shelf.wrap(origin.root, (ask, decision)).await?)
+    }
+}
+
+impl Chores {
+    async fn new_run(&self, order: Order, at: Timestamp) -> Result<Opening, Error> {
+        let Order { origin, task, limits, labels, .. } = order;
+        let (start, spec) = perform::start(&self.served.agent(&origin, &self.shelf).await?);
+        let start = Start { limits, labels, ..start };
+        self.begin(Journal::new(origin.root.clone(), origin, start, at), spec, task).await
+    }
+
+    async fn stopped_run(&self, journal: Journal, news: News) -> Result<Opening, Error> {
+        let agent = self.served.agent(&journal.origin, &self.shelf).await?;
+        let run = journal.load(&self.shelf).await?;
+        perform::check_fit(&agent, &run, &news)?;
+        self.opening(journal, news.events(&run)?).await
+    }
+
+    async fn child_run(
+        &self,
+        parent: Journal,
+        call: Invocation,
+        own: Option<Box<Journal>>,
+        at: Timestamp,
+    ) -> Result<Opening, Error> {
+        let mut origin = parent.origin.clone();
+        origin.via.push(call.tool.clone());
+        let agent = self.served.agent(&origin, &self.shelf).await?;
+        let child = Child::new(&parent.load(&self.shelf).await?, &agent, call, at);
+        match own {
+            Some(journal) => {
+                let events = child.events(&journal.load(&self.shelf).await?)?;
+                self.opening(*journal, events).await
+            }
+            None => {
+                let journal = Journal::new(child.id, origin, child.start, at);
+                self.begin(journal, child.spec, child.task).await
+            }
+        }
+    }
+
+    async fn begin(
+        &self,
+        journal: Journal,
+        spec: Body,
+        task: UserMessage,
+    ) -> Result<Opening, Error> {
+        perform::check_message(&task)?;
+        self.shelf.put(&journal.origin.root, Arc::unwrap_or_clone(spec.text).into()).await?;
+        self.opening(journal, vec![Event::UserSaid(task)]).await
+    }
+
+    async fn opening(&self, journal: Journal, events: Vec<Event>) -> Result<Opening, Error> {
+        Ok(Opening { recent: journal.recent(&self.shelf).await?, journal, events })
+    }
+}

@@ -1,0 +1,290 @@
+//! Starting or resuming a run on a cluster, and seeing it through to a stop.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dizgin::perform::{self, News};
+use dizgin::{Approver, CancellationToken, Progress, Result};
+use dizgin_core::{AskId, Decision, Limits, Outcome, RunId, Status, UserMessage};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use temporalio_client::errors::WorkflowUpdateError;
+use temporalio_client::{
+    WorkflowCancelOptions, WorkflowExecuteUpdateOptions, WorkflowExecutionInfo, WorkflowHandle,
+    WorkflowQueryOptions, WorkflowStartOptions,
+};
+use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
+
+use super::Cluster;
+use super::follow::Audience;
+use crate::agents::Variant;
+use crate::journal::{Journal, Origin};
+use crate::messages::{Input, Order, Resume};
+use crate::parcel::Parcel;
+use crate::server::{Events, Execution};
+use crate::workflow::{RunWorkflow, task_queue, workflow_id};
+use crate::{Error, Overrides};
+
+/// How long a client waits for any worker to turn up.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+type ChangeLimits = Box<dyn FnOnce(&mut Limits) + Send + Sync>;
+
+/// A run that is about to start or go on. Await it for its [`Outcome`].
+///
+/// The run does not depend on this process: dropping the future leaves it going.
+#[must_use = "nothing happens until it is awaited"]
+pub struct Launch {
+    cluster: Cluster,
+    id: RunId,
+    /// For a new run, its agent's name and its brakes.
+    new: Option<(String, Limits)>,
+    news: News,
+    change_limits: Option<ChangeLimits>,
+    labels: BTreeMap<String, String>,
+    overrides: Overrides,
+    allow: Vec<String>,
+    approver: Approver,
+    audience: Audience,
+    cancel: CancellationToken,
+}
+
+impl Launch {
+    pub(super) fn new_run(cluster: Cluster, agent: &str, limits: Limits) -> Self {
+        Self { new: Some((agent.into(), limits)), ..Self::stored_run(cluster, perform::new_id()) }
+    }
+
+    pub(super) fn stored_run(cluster: Cluster, id: RunId) -> Self {
+        Self {
+            cluster,
+            id,
+            new: None,
+            news: News::default(),
+            change_limits: None,
+            labels: BTreeMap::new(),
+            overrides: Overrides::default(),
+            allow: Vec::new(),
+            approver: Approver::later(),
+            audience: Audience::default(),
+            cancel: CancellationToken::new(),
+        }
+    }
+
+    /// The run's id.
+    pub fn id(&self) -> &RunId {
+        &self.id
+    }
+
+    /// Gives the run a new message. Calls that have not started yet are then never run.
+    pub fn say(mut self, message: impl Into<UserMessage>) -> Self {
+        self.news.message = Some(message.into());
+        self
+    }
+
+    /// Decides a call that waits. The launch fails, and nothing changes, if that call does not.
+    pub fn decide(mut self, call: AskId, decision: Decision) -> Self {
+        self.news.decisions.push((call, decision));
+        self
+    }
+
+    /// Changes the run's brakes, from now on.
+    pub fn limits(mut self, change: impl FnOnce(&mut Limits) + Send + Sync + 'static) -> Self {
+        self.change_limits = Some(Box::new(change));
+        self
+    }
+
+    /// Attaches a label to a new run, such as a user's id. Tools see it, and the model does not.
+    pub fn label(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.labels.insert(name.into(), value.into());
+        self
+    }
+
+    /// Has a new run use a variant of the workers' agent.
+    pub fn overrides(mut self, overrides: Overrides) -> Self {
+        self.overrides = overrides;
+        self
+    }
+
+    /// Lets these tools run unasked until the run stops, whatever becomes of this process.
+    pub fn allowing(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.allow.extend(tools.into_iter().map(Into::into));
+        self
+    }
+
+    /// Sets who, in this process, decides the calls that the run waits for. The default is nobody,
+    /// so that the outcome is `waiting`.
+    pub fn approver(mut self, approver: Approver) -> Self {
+        self.approver = approver;
+        self
+    }
+
+    /// Shows a function the run's records. Replies come whole, not in pieces.
+    pub fn watch(mut self, watcher: impl Fn(&Progress<'_>) + Send + Sync + 'static) -> Self {
+        self.audience.watchers.push(Arc::new(watcher));
+        self
+    }
+
+    /// Cancels the run when this token is cancelled.
+    pub fn cancel_on(mut self, token: &CancellationToken) -> Self {
+        self.cancel = token.clone();
+        self
+    }
+
+    async fn see_through(mut self) -> Result<Outcome, Error> {
+        let mut journal = match self.new.take() {
+            Some((agent, limits)) => self.begin(&agent, limits).await?,
+            None => self.go_on().await?,
+        };
+        loop {
+            let outcome = self.cluster.stored(&journal).await?.outcome();
+            let outcome = outcome.ok_or_else(|| Error::Busy(self.id.clone()))?;
+            let decision = self.cancel.run_until_cancelled(self.first_decision(&outcome)).await;
+            let Some(decision) = decision.flatten() else { return Ok(outcome) };
+            self.news.decisions.push(decision);
+            journal = self.go_on().await?;
+        }
+    }
+
+    async fn first_decision(&self, outcome: &Outcome) -> Option<(AskId, Decision)> {
+        for pending in outcome.pending.iter().filter(|_| outcome.status == Status::Waiting) {
+            if let Some(decision) = self.approver.decide(pending.clone()).await {
+                return Some((pending.call.clone(), decision));
+            }
+        }
+        None
+    }
+
+    async fn begin(&mut self, agent: &str, mut limits: Limits) -> Result<Journal, Error> {
+        let task = std::mem::take(&mut self.news).message.unwrap_or_else(|| "".into());
+        perform::check_message(&task)?;
+        if let Some(change) = self.change_limits.take() {
+            change(&mut limits);
+        }
+        let (cluster, root) = (self.cluster.clone(), self.id.clone());
+        let variant = if self.overrides.is_empty() {
+            None
+        } else {
+            let variant = Variant::new(std::mem::take(&mut self.overrides), cluster.id);
+            Some(cluster.shelf.put_json(&root, &variant).await?)
+        };
+        let origin = Origin { root: root.clone(), variant, via: Vec::new() };
+        let (labels, allow) = (std::mem::take(&mut self.labels).into(), self.allow.clone());
+        let content = Input::New(Order { origin, task, limits, labels, allow });
+        let options = WorkflowStartOptions::new(task_queue(agent), workflow_id(&root)).build();
+        let input = Parcel { owner: root.clone(), content };
+        let started = cluster.client.start_workflow(RunWorkflow::run, input, options).await;
+        let run_id = started.map_err(Error::sdk)?.run_id().unwrap_or_default().to_owned();
+        let execution = Execution { workflow_id: workflow_id(&root), run_id };
+
+        let cancel = self.cancel.clone();
+        tokio::select! {
+            stopped = self.follow(execution.clone()) => stopped,
+            Err(error) = cluster.expect_worker(&root, agent, &execution, &cancel) => Err(error),
+        }
+    }
+
+    async fn go_on(&mut self) -> Result<Journal, Error> {
+        let snapshot = self.cluster.snapshot(&self.id).await?;
+        let mut news = std::mem::take(&mut self.news);
+        self.audience.before = snapshot.saved.clone();
+        if snapshot.is_going {
+            let has_news = news.message.is_some() || !news.decisions.is_empty();
+            if has_news || self.change_limits.is_some() {
+                return Err(Error::Busy(self.id.clone()));
+            }
+            return self.follow(snapshot.execution).await;
+        }
+        let journal = snapshot.journal(&self.id)?;
+        let run = journal.load(&self.cluster.shelf).await?;
+        perform::check_is_root(&run)?;
+        if let Some(change) = self.change_limits.take() {
+            change(news.limits.insert(run.limits()));
+        }
+        if news.clone().events(&run)?.is_empty() {
+            return Ok(journal.clone());
+        }
+        let resume = Resume { news, allow: self.allow.clone() };
+        let sent = self.cluster.send(journal, &snapshot.execution, resume, &self.cancel).await?;
+        if sent { self.follow(snapshot.execution).await } else { Ok(journal.clone()) }
+    }
+
+    async fn follow(&mut self, execution: Execution) -> Result<Journal, Error> {
+        let Self { cluster, id, audience, cancel, .. } = self;
+        let pass_on_cancel = async {
+            cancel.cancelled().await;
+            let handle = cluster.client.get_workflow_handle::<RunWorkflow>(workflow_id(id));
+            handle.cancel(WorkflowCancelOptions::default()).await.map_err(Error::sdk)?;
+            tokio::time::sleep(PATIENCE).await;
+            Err(Error::CancelWaits(id.clone()))
+        };
+        tokio::select! {
+            stopped = cluster.follow(id, execution, audience) => stopped,
+            unheard = pass_on_cancel => unheard,
+        }
+    }
+}
+
+impl Cluster {
+    /// Takes back a new run that no worker begins, lest it spend money after its caller has gone.
+    async fn expect_worker(
+        &self,
+        run: &RunId,
+        agent: &str,
+        execution: &Execution,
+        cancel: &CancellationToken,
+    ) -> Result<(), Error> {
+        if tokio::time::timeout(PATIENCE, cancel.cancelled()).await.is_ok() {
+            tokio::time::sleep(PATIENCE / 10).await;
+        }
+        let events = self.server.read(&mut self.server.history(execution, Events::SoFar)).await;
+        let is_taken =
+            |event: &Attributes| matches!(event, Attributes::WorkflowTaskStartedEventAttributes(_));
+        if events.ok().flatten().is_none_or(|events| events.iter().any(is_taken)) {
+            return Ok(());
+        }
+        self.delete(run, execution).await?;
+        Err(Error::NoWorker(agent.into()))
+    }
+
+    /// Hands news to the history that the caller has read, so that they cannot land on a later state.
+    /// Says whether it did so before a cancel.
+    async fn send(
+        &self,
+        journal: &Journal,
+        execution: &Execution,
+        resume: Resume,
+        cancel: &CancellationToken,
+    ) -> Result<bool, Error> {
+        let info = WorkflowExecutionInfo::builder()
+            .namespace(self.server.namespace.clone())
+            .workflow_id(execution.workflow_id.clone())
+            .run_id(execution.run_id.clone())
+            .build();
+        let handle = WorkflowHandle::<_, RunWorkflow>::new(self.client.clone(), info);
+        let ping = handle.query(RunWorkflow::ping, (), WorkflowQueryOptions::default());
+        let Some(pong) = cancel.run_until_cancelled(tokio::time::timeout(PATIENCE, ping)).await
+        else {
+            return Ok(false);
+        };
+        pong.map_err(|_| Error::NoWorker(journal.start.agent.clone()))?.map_err(Error::sdk)?;
+        let parcel = Parcel { owner: journal.run.clone(), content: resume };
+        let options = WorkflowExecuteUpdateOptions::default();
+        match handle.execute_update(RunWorkflow::resume, parcel, options).await {
+            Ok(()) => Ok(true),
+            Err(WorkflowUpdateError::Failed(_) | WorkflowUpdateError::NotFound(_)) => {
+                Err(Error::Busy(journal.run.clone()))
+            }
+            Err(error) => Err(Error::sdk(error)),
+        }
+    }
+}
+
+impl IntoFuture for Launch {
+    type Output = Result<Outcome>;
+    type IntoFuture = BoxFuture<'static, Result<Outcome>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        async { Ok(self.see_through().await?) }.boxed()
+    }
+}

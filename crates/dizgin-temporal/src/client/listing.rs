@@ -1,0 +1,110 @@
+//! Listing and deleting runs, through Temporal's index of workflows.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use dizgin::{Result, RunInfo};
+use dizgin_core::RunId;
+use futures_util::TryStreamExt;
+use temporalio_client::WorkflowListOptions;
+use temporalio_client::grpc::WorkflowService;
+use temporalio_client::tonic::IntoRequest;
+use temporalio_common::protos::temporal::api::workflowservice::v1::DeleteWorkflowExecutionRequest;
+
+use super::Cluster;
+use super::follow::no_such_run;
+use crate::Error;
+use crate::server::Execution;
+use crate::shelf::Shelf;
+use crate::workflow::{MEMO, RUN, workflow_id};
+
+impl Cluster {
+    /// Every run, the newest first. The index that this reads can be a moment behind.
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached.
+    pub async fn runs(&self) -> Result<Vec<RunInfo>> {
+        // Between two histories, the index may have only the one that has closed.
+        let query =
+            format!("WorkflowType = '{RUN}' AND ExecutionStatus IN ('Running', 'ContinuedAsNew')");
+        let mut workflows = self.client.list_workflows(query, WorkflowListOptions::default());
+        let mut latest = HashMap::<RunId, RunInfo>::new();
+        while let Some(workflow) = workflows.try_next().await.map_err(Error::sdk)? {
+            if let Some(info) = workflow.memo().get::<RunInfo>(MEMO).map_err(Error::sdk)?
+                && latest.get(&info.run).is_none_or(|known| known.updated < info.updated)
+            {
+                latest.insert(info.run.clone(), info);
+            }
+        }
+        let mut runs: Vec<_> = latest.into_values().collect();
+        runs.sort_by_key(|info| Reverse(info.started));
+        Ok(runs)
+    }
+
+    /// The run that a person means by an id, the start of one, or `last`.
+    ///
+    /// # Errors
+    ///
+    /// If there is none, or more than one.
+    pub async fn find(&self, name: &str) -> Result<RunId> {
+        match self.snapshot(&name.into()).await {
+            Err(Error::Dizgin(_)) => {}
+            found => return Ok(found.map(|_| name.into())?),
+        }
+        let ids = self.runs().await?.into_iter().map(|info| info.run);
+        let ids: Vec<_> = match name {
+            "last" => ids.take(1).collect(),
+            _ => ids.filter(|id| !name.is_empty() && id.as_str().starts_with(name)).collect(),
+        };
+        match &ids[..] {
+            [] => Err(no_such_run(name)),
+            [id] => Ok(id.clone()),
+            [one, other, ..] => Err(dizgin::Error::invalid(format_args!(
+                "more than one run starts with `{name}`, such as {one} and {other}. Type more of the id"
+            ))),
+        }
+    }
+
+    /// Deletes a run, with its sub-agents' runs and all that they stored.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such run, it is going on, or it is a sub-agent's.
+    pub async fn remove(&self, run: &RunId) -> Result<()> {
+        let snapshot = self.snapshot(run).await?;
+        if snapshot.is_going {
+            return Err(Error::Busy(run.clone()).into());
+        }
+        dizgin::perform::check_is_root(&snapshot.journal(run)?.load(&self.shelf).await?)?;
+        Ok(self.delete(run, &snapshot.execution).await?)
+    }
+
+    /// Deletes the run's open history first, so that it never lacks a page while it can go on.
+    pub(super) async fn delete(&self, run: &RunId, open: &Execution) -> Result<(), Error> {
+        self.delete_history(open.clone()).await?;
+        let query = format!(
+            "WorkflowId = '{}' OR WorkflowId STARTS_WITH '{}'",
+            workflow_id(run),
+            Shelf::prefix(run)
+        );
+        let workflows = self.client.list_workflows(query, WorkflowListOptions::default());
+        for workflow in workflows.try_collect::<Vec<_>>().await.map_err(Error::sdk)? {
+            let (workflow_id, run_id) = (workflow.id().into(), workflow.run_id().into());
+            self.delete_history(Execution { workflow_id, run_id }).await?;
+        }
+        Ok(())
+    }
+
+    async fn delete_history(&self, execution: Execution) -> Result<(), Error> {
+        let request = DeleteWorkflowExecutionRequest {
+            namespace: self.server.namespace.clone(),
+            workflow_execution: Some(execution),
+        };
+        let deleted = self.server.service().delete_workflow_execution(request.into_request()).await;
+        match deleted.map_err(Error::from) {
+            Err(error) if !error.is_not_found() => Err(error),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! The loop inside a workflow: ask each run what is next, have a worker do it, and record the end.
+//!
+//! A sub-agent is one more run in the same loop, so a single history orders every charge to the
+//! wallets that they share. A record is safe once the workflow task that made it is, and that same
+//! task schedules whatever depends on the record.
+
+mod flights;
+mod opening;
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use dizgin::{Kind, RunInfo, State};
+use dizgin_core::{
+    Action, Ask, Body, CallEnd, CallId, Event, Funds, Record, Run, RunId, Situation, Timestamp,
+    Wallet,
+};
+use flights::{Ended, Flight};
+use temporalio_common::ActivityDefinition;
+use temporalio_sdk::{LocalActivityOptions, MemoValue, WorkflowCancellationToken, WorkflowContext};
+
+use crate::chores::{Chores, Question, Seal};
+use crate::journal::Journal;
+use crate::messages::{Caller, Saved};
+use crate::workflow::{MEMO, RunWorkflow};
+
+/// One workflow task schedules all of these, and it has a size limit.
+const MOST_IN_FLIGHT: usize = 32;
+/// A history of this many events is still quick for a new worker to replay.
+const FULL_HISTORY: u32 = 1000;
+/// How stale a list's line for a busy run may be.
+const LIST_EVERY: Duration = Duration::from_secs(10);
+/// A time-out for what has none.
+const FOREVER: Duration = Duration::from_hours(10 * 365 * 24);
+/// A fault here fails the workflow task, not the workflow, so a mended worker can go on.
+const IN_ORDER: &str = "a run takes the records that its own actions lead to";
+
+pub(crate) struct Driver<'a> {
+    context: &'a WorkflowContext<RunWorkflow>,
+    root: RunId,
+    saved: Saved,
+    /// Each after the one that called it.
+    going: Vec<Going>,
+    flights: Vec<Flight<'a>>,
+    has_flown: bool,
+    info: Option<RunInfo>,
+}
+
+/// A run that has not stopped.
+struct Going {
+    run: Run,
+    caller: Option<Caller>,
+}
+
+impl<'a> Driver<'a> {
+    pub(crate) fn new(context: &'a WorkflowContext<RunWorkflow>, root: RunId) -> Self {
+        let (going, flights) = (Vec::new(), Vec::new());
+        let info = context.memo().get(MEMO).ok().flatten();
+        Self { context, root, saved: Saved::default(), going, flights, has_flown: false, info }
+    }
+
+    /// Drives the run until it stops or the history is full. Gives what the next history needs.
+    pub(crate) async fn drive(mut self) -> (Saved, Option<RunInfo>) {
+        while !(self.going.is_empty() || self.is_full() && self.flights.is_empty()) {
+            let (id, action) = self.next();
+            match action {
+                Action::Record(event) => self.record(&id, event, None).await,
+                Action::Count(request) => self.count(&id, request),
+                Action::Request(request) => self.request(&id, request).await,
+                Action::Ask(ask) => self.ask(&id, ask).await,
+                Action::Call(invocation) => self.call(&id, invocation).await,
+                Action::Wait(until) => self.wait(until).await,
+                Action::AwaitFunds(_) => self.wait(None).await,
+                Action::Done => self.finish(&id).await,
+            }
+        }
+        let going = self.going.into_iter().map(|going| (going.run.id().clone(), going.caller));
+        (Saved { going: going.collect(), ..self.saved }, self.info)
+    }
+
+    /// The first thing that any run can do now, the newest run first, or else how long all wait.
+    fn next(&self) -> (RunId, Action) {
+        let (now, cancelled) = (self.now(), self.is_cancelled());
+        let may_fly = self.flights.len() < MOST_IN_FLIGHT && !self.is_full();
+        let mut earliest = None;
+        for Going { run, .. } in self.going.iter().rev().filter(|going| !self.counts(&going.run)) {
+            match run.next(&Situation { now, funds: &self.funds(run.id()), cancelled }) {
+                Action::Wait(until) => earliest = until.into_iter().chain(earliest).min(),
+                Action::AwaitFunds(_) => {}
+                Action::Count(_) | Action::Request(_) | Action::Call(_) if !may_fly => {}
+                action => return (run.id().clone(), action),
+            }
+        }
+        (self.root.clone(), Action::Wait(earliest))
+    }
+
+    async fn record(&mut self, id: &RunId, event: Event, body: Option<Body>) {
+        let record = Record { at: self.now(), event };
+        let place = self.place(id);
+        self.going[place].run.apply(&record).expect(IN_ORDER);
+        if let Some(charge) = record.event.charge() {
+            let payers: Vec<_> = self.lineage(id).cloned().collect();
+            payers.iter().for_each(|payer| self.journal_mut(payer).bill.charge(charge));
+        }
+        self.journal_mut(id).push(&record);
+        if body.is_some() || self.saved.journals[id].tail_is_full() {
+            self.seal(id, body).await;
+        }
+    }
+
+    async fn seal(&mut self, id: &RunId, body: Option<Body>) {
+        let (root, page) = (self.root.clone(), self.saved.journals[id].tail());
+        let seal = Seal { root, page, body: body.map(|body| body.text) };
+        let stored = self.chore(Chores::seal, seal).await;
+        self.journal_mut(id).turn_page(stored);
+    }
+
+    /// Nobody is asked here. Without a standing yes the run stops to wait, and a client asks.
+    async fn ask(&mut self, id: &RunId, ask: Ask) {
+        let origin = self.saved.journals[id].origin.clone();
+        let allow = if *id == self.root { self.saved.allow.clone() } else { Vec::new() };
+        let (ask, decision) =
+            self.chore(Chores::ask, Question { origin, ask, allow }).await.content;
+        let answer = match (ask.pending.call.clone(), decision) {
+            (ask, Some(decision)) => Event::Decided { ask, decision },
+            (ask, None) => Event::Deferred(ask),
+        };
+        self.record(id, Event::Asked(ask), None).await;
+        self.record(id, answer, None).await;
+    }
+
+    async fn wait(&mut self, until: Option<Timestamp>) {
+        self.list(false);
+        match self.next_end(until).await {
+            Some((id, Ended::Count(Some(tokens)))) => {
+                self.record(&id, Event::Counted(tokens), None).await;
+            }
+            Some((id, Ended::Request(result))) => {
+                let event = self.run(&id).request_ended(result).expect(IN_ORDER);
+                self.record(&id, event, None).await;
+            }
+            Some((id, Ended::Call(call, end))) => self.end_call(&id, call, end).await,
+            Some((_, Ended::Count(None))) | None => {}
+        }
+    }
+
+    async fn end_call(&mut self, id: &RunId, call: CallId, end: CallEnd) {
+        let (event, body) = self.run(id).call_ended(call, end).expect(IN_ORDER);
+        self.record(id, event, body).await;
+    }
+
+    async fn finish(&mut self, id: &RunId) {
+        self.note();
+        let funds = self.funds(id);
+        let Going { run, caller } = self.going.remove(self.place(id));
+        if let Some(caller) = caller {
+            // Every later history carries this journal, so it is made as small as it can be.
+            self.seal(id, None).await;
+            let end = CallEnd::of_sub_agent(&run, &funds).unwrap_or(CallEnd::Interrupted);
+            self.end_call(&caller.run, caller.call, end).await;
+        }
+    }
+
+    fn funds(&self, id: &RunId) -> Funds {
+        let wallet = |payer: &RunId| Wallet {
+            cap: self.run(payer).limits().max_usd,
+            bill: self.saved.journals[payer].bill,
+            settling: self.reserved_by_others(id, payer),
+        };
+        Funds { own: wallet(id), above: self.lineage(id).skip(1).map(wallet).collect() }
+    }
+
+    /// A run, and those above it, the nearest first.
+    fn lineage<'s>(&'s self, id: &'s RunId) -> impl Iterator<Item = &'s RunId> {
+        std::iter::successors(Some(id), |id| self.saved.journals[*id].start.parent.as_ref())
+    }
+
+    /// Brings the run's line in lists up to date, if that is due.
+    fn list(&mut self, at_once: bool) {
+        let is_stale = |info: &RunInfo| self.now().since(info.updated) >= LIST_EVERY;
+        if at_once || self.info.as_ref().is_none_or(is_stale) {
+            self.note();
+            let line = self.info.clone().map(MemoValue::new);
+            self.context.upsert_memo([(MEMO, line)]).expect("a run's line encodes");
+        }
+    }
+
+    fn note(&mut self) {
+        let (run, journal) = (self.run(&self.root), &self.saved.journals[&self.root]);
+        self.info = Some(RunInfo {
+            run: self.root.clone(),
+            kind: Kind::Run,
+            status: run.stop().map_or(State::Running, |stop| State::Stopped(stop.status)),
+            agent: journal.start.agent.clone(),
+            task: self.saved.task.clone(),
+            started: journal.started_at,
+            updated: self.now(),
+            steps: run.steps(),
+            max_usd: run.limits().max_usd,
+            bill: journal.bill,
+            parent: None,
+        });
+    }
+
+    async fn chore<A: ActivityDefinition>(&self, chore: A, input: A::Input) -> A::Output {
+        let options = LocalActivityOptions::builder()
+            .schedule_to_close_timeout(FOREVER)
+            .cancellation_token(WorkflowCancellationToken::new())
+            .build();
+        let done = self.context.execute_local_activity(chore, input, options).await;
+        done.expect("a chore is tried until it works")
+    }
+
+    /// A cancel holds for one history only, so a cancelled run stops in the history that it has.
+    fn is_full(&self) -> bool {
+        let is_long = self.context.history_length() > FULL_HISTORY
+            || self.context.continue_as_new_suggested();
+        is_long && self.has_flown && !self.is_cancelled()
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.context.cancellation_token().is_cancelled()
+    }
+
+    fn now(&self) -> Timestamp {
+        let time = self.context.workflow_time().unwrap_or(UNIX_EPOCH);
+        Timestamp::default() + time.duration_since(UNIX_EPOCH).unwrap_or_default()
+    }
+
+    fn place(&self, id: &RunId) -> usize {
+        self.going.iter().position(|going| going.run.id() == id).expect("only a going run acts")
+    }
+
+    fn run(&self, id: &RunId) -> &Run {
+        &self.going[self.place(id)].run
+    }
+
+    fn journal_mut(&mut self, id: &RunId) -> &mut Journal {
+        self.saved.journals.get_mut(id).expect("a run has a journal from its opening on")
+    }
+}
