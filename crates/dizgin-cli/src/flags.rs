@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use dizgin::file::AgentFile;
 use dizgin::testing::Script;
-use dizgin::text::did_you_mean;
-use dizgin::{Agent, Approver, Error, Limits, Result, ToolChoice, Usd, bounds, input};
+use dizgin::{Agent, Approver, Error, Limits, Result, ToolChoice, Usd, bounds, input, perform};
 
 use crate::terminal::{self, Screen};
 
@@ -94,7 +93,7 @@ pub(crate) struct AskFlags {
     on_ask: Option<OnAsk>,
     /// Let this tool run without asking, this time; repeatable
     #[arg(long, value_name = "TOOL")]
-    allow: Vec<String>,
+    pub(crate) allow: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -117,17 +116,8 @@ impl AskFlags {
         self.on_ask() == OnAsk::Wait && self.allow.is_empty()
     }
 
-    /// Refuses to allow a tool that the agent does not have, since that is a typing mistake.
     pub(crate) fn check(&self, agent: &Agent) -> Result<()> {
-        let names = agent.tool_names();
-        let Some(unknown) = self.allow.iter().find(|tool| !names.contains(&tool.as_str())) else {
-            return Ok(());
-        };
-        let hint =
-            did_you_mean(unknown, names).unwrap_or_else(|| "`dizgin check` lists them".into());
-        Err(Error::invalid(format_args!(
-            "--allow names `{unknown}`, but the agent has no such tool: {hint}"
-        )))
+        perform::check_allowed(agent, &self.allow)
     }
 
     pub(crate) fn approver(&self, screen: &Screen) -> Approver {

@@ -6,8 +6,11 @@ mod flags;
 mod place;
 mod report;
 mod session;
+mod store;
 mod system;
 mod telemetry;
+#[cfg(feature = "temporal")]
+mod temporal;
 mod terminal;
 
 use std::process::ExitCode;

@@ -8,7 +8,11 @@ use dizgin::file::{AgentFile, Setup};
 use dizgin::tools::protected::Protected;
 use dizgin::{Agent, Env, Error, Journal, Result, bounds, input};
 
+use crate::store::Store;
 use crate::terminal;
+
+pub(crate) const NO_TEMPORAL: &str = "this dizgin was built without Temporal. In its repository, \
+    run `cargo install --locked --path crates/dizgin-cli --features temporal`";
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "For every command")]
@@ -25,21 +29,48 @@ pub(crate) struct Place {
     /// Read once, since the file may be a pipe.
     #[arg(skip)]
     env: OnceLock<Result<Env>>,
+    /// Keep runs on this Temporal server, and have its workers do them
+    #[arg(long, global = true, value_name = "HOST:PORT", value_parser = temporal_address)]
+    temporal: Option<String>,
 }
 
 impl Place {
     /// The journal, which is made if there is none.
     pub(crate) fn journal(&self) -> Result<Journal> {
+        self.check_is_local()?;
         Journal::open(self.store()?)
     }
 
     /// The journal, or an empty one: looking for a run makes no file.
     pub(crate) fn existing_journal(&self) -> Result<Journal> {
+        self.check_is_local()?;
         if self.store()?.try_exists().unwrap_or(true) {
             self.journal()
         } else {
             Journal::in_memory()
         }
+    }
+
+    /// Where runs are, for a command that can also work on Temporal.
+    pub(crate) async fn runs(&self) -> Result<Store> {
+        #[cfg(feature = "temporal")]
+        if let Some(cluster) = self.cluster().await? {
+            return Ok(Store::Temporal(cluster));
+        }
+        self.existing_journal().map(Store::Local)
+    }
+
+    /// The server that `--temporal` names, if it is given.
+    #[cfg(feature = "temporal")]
+    pub(crate) async fn cluster(&self) -> Result<Option<dizgin_temporal::Cluster>> {
+        let Some(address) = &self.temporal else { return Ok(None) };
+        dizgin_temporal::Cluster::connect(address, &self.env()?).await.map(Some)
+    }
+
+    fn check_is_local(&self) -> Result<()> {
+        self.temporal.as_ref().map_or(Ok(()), |_| {
+            Err(Error::invalid("this command works on the local store only. Leave out --temporal"))
+        })
     }
 
     /// The agent that a file describes, on the journal that `journal` gives once the file has loaded.
@@ -79,6 +110,8 @@ impl Place {
             let path = std::path::absolute(path.as_ref()?).ok()?;
             Some(format!(" {flag} {}", shlex::try_quote(&path.to_string_lossy()).ok()?))
         });
+        let address = self.temporal.as_ref().and_then(|address| shlex::try_quote(address).ok());
+        let flags = flags.chain(address.map(|address| format!(" --temporal {address}")));
         flags.collect()
     }
 
@@ -89,6 +122,10 @@ impl Place {
             )
         })
     }
+}
+
+fn temporal_address(address: &str) -> Result<String, &'static str> {
+    if cfg!(feature = "temporal") { Ok(address.into()) } else { Err(NO_TEMPORAL) }
 }
 
 fn default_store() -> Option<PathBuf> {

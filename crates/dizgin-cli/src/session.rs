@@ -1,12 +1,18 @@
 //! Driving one run from the terminal: signals, progress, questions, and the result.
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use dizgin::file::AgentFile;
-use dizgin::{Agent, CancellationToken, Journal, Launch, Result, Status, Stored};
+use dizgin::perform::News;
+use dizgin::{
+    Agent, CancellationToken, Decision, Journal, Launch, Outcome, Pending, Result, RunId, Spec,
+    Status, Stored,
+};
 
 use crate::flags::{AskFlags, LimitFlags};
 use crate::place::Place;
+use crate::store::Store;
 use crate::terminal::{self, Screen};
 use crate::{exit, system};
 
@@ -64,17 +70,79 @@ impl<'a> Session<'a> {
         })?;
         let is_shown =
             outcome.answer.as_ref().is_some_and(|answer| self.screen.has_just_shown(answer));
-        let writes =
-            terminal::undone_writes(&self.agent.journal()?, self.agent.spec(), &outcome).await?;
-        terminal::print_result(self.place, &outcome, &writes, is_shown)?;
-        Ok(exit::code(outcome.status).into())
+        conclude(self.place, &self.agent.journal()?, self.agent.spec(), &outcome, is_shown).await
     }
+}
+
+/// A session on a stored run, wherever that is kept.
+pub(crate) enum Reopened<'a> {
+    Local(Session<'a>),
+    #[cfg(feature = "temporal")]
+    Temporal(crate::temporal::Session<'a>),
+}
+
+impl<'a> Reopened<'a> {
+    pub(crate) async fn new(
+        place: &'a Place,
+        store: Store,
+        stored: &Stored,
+        ask: AskFlags,
+    ) -> Result<Self> {
+        match store {
+            Store::Local(journal) => {
+                Session::reopen(place, journal, stored, ask).await.map(Self::Local)
+            }
+            #[cfg(feature = "temporal")]
+            Store::Temporal(cluster) => {
+                crate::temporal::Session::open(place, cluster, ask).map(Self::Temporal)
+            }
+        }
+    }
+
+    /// A person's decision on a call, unless they cancel.
+    pub(crate) async fn ask(&self, pending: Pending) -> Option<Decision> {
+        let (screen, cancel) = match self {
+            Self::Local(session) => (&session.screen, &session.cancel),
+            #[cfg(feature = "temporal")]
+            Self::Temporal(session) => (&session.screen, &session.cancel),
+        };
+        cancel.run_until_cancelled(terminal::ask(screen.clone(), pending)).await
+    }
+
+    /// Goes on with the run until it stops, and prints its result.
+    pub(crate) async fn go_on(
+        self,
+        run: &RunId,
+        news: News,
+        limits: LimitFlags,
+    ) -> Result<ExitCode> {
+        match self {
+            Self::Local(session) => {
+                session.drive(session.agent.resume(run).news(news), limits).await
+            }
+            #[cfg(feature = "temporal")]
+            Self::Temporal(session) => session.go_on(run, news, limits).await,
+        }
+    }
+}
+
+/// Prints a result, and gives its exit status.
+pub(crate) async fn conclude(
+    place: &Place,
+    store: impl Into<Store>,
+    spec: &Arc<Spec>,
+    outcome: &Outcome,
+    is_shown: bool,
+) -> Result<ExitCode> {
+    let writes = terminal::undone_writes(store, spec, outcome).await?;
+    terminal::print_result(place, outcome, &writes, is_shown)?;
+    Ok(exit::code(outcome.status).into())
 }
 
 /// Prints the result of a run that has stopped, if it has and `is_idle` says that it would not go on.
 pub(crate) async fn print_again(
     place: &Place,
-    journal: &Journal,
+    store: &Store,
     stored: &Stored,
     is_idle: impl FnOnce(Status) -> bool,
 ) -> Result<Option<ExitCode>> {
@@ -82,7 +150,5 @@ pub(crate) async fn print_again(
         return Ok(None);
     };
     terminal::say_if_scripted(stored.run.spec());
-    let writes = terminal::undone_writes(journal, stored.run.spec(), &outcome).await?;
-    terminal::print_result(place, &outcome, &writes, false)?;
-    Ok(Some(exit::code(outcome.status).into()))
+    conclude(place, store, stored.run.spec(), &outcome, false).await.map(Some)
 }

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use dizgin::Approver;
-use dizgin::perform::{self, Child, News};
+use dizgin::perform::{self, Child};
 use dizgin_core::{
     Ask, Body, Decision, Digest, Event, Invocation, RunId, Start, Timestamp, UserMessage,
 };
@@ -13,7 +13,7 @@ use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 
 use crate::journal::{Journal, Origin, Page};
-use crate::messages::{Opening, Order, Refusal};
+use crate::messages::{Opening, Order, Refusal, Resume};
 use crate::parcel::Parcel;
 use crate::shelf::Shelf;
 use crate::{Error, Served};
@@ -23,7 +23,7 @@ use crate::{Error, Served};
 pub(crate) enum Open {
     New(Order, Timestamp),
     /// A stopped run, with what it goes on with.
-    Stopped(Journal, News),
+    Stopped(Journal, Resume),
     /// A run that a full history left off with.
     Going(Journal),
     /// A sub-agent's run, with its journal if it has begun before.
@@ -66,8 +66,8 @@ impl Chores {
     ) -> Result<Parcel<Result<Opening, Refusal>>, ActivityError> {
         let (root, opening) = match open {
             Open::New(order, at) => (order.origin.root.clone(), self.new_run(order, at).await),
-            Open::Stopped(journal, news) => {
-                (journal.origin.root.clone(), self.stopped_run(journal, news).await)
+            Open::Stopped(journal, resume) => {
+                (journal.origin.root.clone(), self.stopped_run(journal, resume).await)
             }
             Open::Going(journal) => {
                 (journal.origin.root.clone(), Ok(self.opening(journal, Vec::new()).await?))
@@ -113,15 +113,23 @@ impl Chores {
 
 impl Chores {
     async fn new_run(&self, order: Order, at: Timestamp) -> Result<Opening, Error> {
-        let Order { origin, task, limits, labels, .. } = order;
-        let (start, spec) = perform::start(&self.served.agent(&origin, &self.shelf).await?);
+        let Order { origin, task, limits, labels, allow } = order;
+        let agent = self.served.agent(&origin, &self.shelf).await?;
+        perform::check_allowed(&agent, &allow)?;
+        let (start, spec) = perform::start(&agent);
         let start = Start { limits, labels, ..start };
-        self.begin(Journal::new(origin.root.clone(), origin, start, at), spec, task).await
+        self.begin(Journal::new(origin.root.clone(), origin, start, &task.text, at), spec, task)
+            .await
     }
 
-    async fn stopped_run(&self, journal: Journal, news: News) -> Result<Opening, Error> {
+    async fn stopped_run(
+        &self,
+        journal: Journal,
+        Resume { news, allow }: Resume,
+    ) -> Result<Opening, Error> {
         let agent = self.served.agent(&journal.origin, &self.shelf).await?;
         let run = journal.load(&self.shelf).await?;
+        perform::check_allowed(&agent, &allow)?;
         perform::check_fit(&agent, &run, &news)?;
         self.opening(journal, news.events(&run)?).await
     }
@@ -143,7 +151,7 @@ impl Chores {
                 self.opening(*journal, events).await
             }
             None => {
-                let journal = Journal::new(child.id, origin, child.start, at);
+                let journal = Journal::new(child.id, origin, child.start, &child.task.text, at);
                 self.begin(journal, child.spec, child.task).await
             }
         }

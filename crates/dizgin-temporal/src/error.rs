@@ -32,6 +32,8 @@ pub(crate) enum Error {
     Busy(RunId),
     #[error("the run {0} has not stopped yet. The cancel is stored, and its next worker obeys it")]
     CancelWaits(RunId),
+    #[error("{1}. The run {0} goes on without this process. To wait for it again, resume it")]
+    OutOfTouch(RunId, Box<Self>),
     #[error("the workflow of the run {0} was ended from outside dizgin. Start a new run")]
     Terminated(RunId),
     #[error(transparent)]

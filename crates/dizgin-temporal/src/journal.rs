@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use dizgin::{Kind, RunInfo, State};
+use dizgin_core::text::clip;
 use dizgin_core::{Bill, Digest, Event, Raw, Record, Run, RunId, Spec, Start, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +20,9 @@ pub(crate) struct Journal {
     pub(crate) origin: Origin,
     pub(crate) start: Start,
     pub(crate) started_at: Timestamp,
+    pub(crate) updated_at: Timestamp,
+    /// The start of the task, for lists.
+    task: String,
     /// What the run has cost, with its sub-agents.
     pub(crate) bill: Bill,
     /// How many records there are.
@@ -51,15 +56,43 @@ pub(crate) struct Recent {
 }
 
 impl Journal {
-    pub(crate) fn new(run: RunId, origin: Origin, start: Start, at: Timestamp) -> Self {
+    pub(crate) fn new(run: RunId, origin: Origin, start: Start, task: &str, at: Timestamp) -> Self {
+        let task = clip(task, RunInfo::TASK_BYTES).into();
         let started = Record { at, event: Event::Started(start.clone()) };
         let tail = Page { previous: None, records: vec![Raw::of(&started)] };
-        Self { run, origin, start, started_at: at, bill: Bill::default(), length: 1, tail }
+        Self {
+            run,
+            origin,
+            start,
+            started_at: at,
+            updated_at: at,
+            task,
+            bill: Bill::default(),
+            length: 1,
+            tail,
+        }
     }
 
     pub(crate) fn push(&mut self, record: &Record) {
         self.tail.records.push(Raw::of(record));
-        self.length += 1;
+        (self.length, self.updated_at) = (self.length + 1, record.at);
+    }
+
+    /// The line in a list of the run that these records make.
+    pub(crate) fn info(&self, run: &Run) -> RunInfo {
+        RunInfo {
+            run: self.run.clone(),
+            kind: if self.start.sub_agent.is_some() { Kind::SubAgent } else { Kind::Run },
+            status: run.stop().map_or(State::Running, |stop| State::Stopped(stop.status)),
+            agent: self.start.agent.clone(),
+            task: self.task.clone(),
+            started: self.started_at,
+            updated: self.updated_at,
+            steps: run.steps(),
+            max_usd: run.limits().max_usd,
+            bill: self.bill,
+            parent: self.start.parent.clone(),
+        }
     }
 
     pub(crate) fn tail_is_full(&self) -> bool {

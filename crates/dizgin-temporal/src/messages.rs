@@ -44,8 +44,6 @@ pub(crate) struct Saved {
     /// The runs that have not stopped, each after the one that called it.
     pub(crate) going: Vec<(RunId, Option<Caller>)>,
     pub(crate) allow: Vec<String>,
-    /// The start of the task, for lists.
-    pub(crate) task: String,
     /// Why the last [`Resume`] changed nothing.
     pub(crate) refusal: Option<Refusal>,
 }

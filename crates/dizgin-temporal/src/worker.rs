@@ -1,5 +1,6 @@
 //! The process that does the work of runs.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,12 +27,12 @@ const TASK_SLOTS: usize = 100;
 pub struct Worker {
     cluster: Cluster,
     agents: Vec<Arc<Served>>,
-    jobs: usize,
+    jobs: NonZeroUsize,
 }
 
 impl Worker {
     /// How many requests and calls of one agent a worker does at once, unless told otherwise.
-    pub const DEFAULT_JOBS: usize = 100;
+    pub const DEFAULT_JOBS: NonZeroUsize = NonZeroUsize::new(100).expect("it is not zero");
 
     pub(crate) fn new(cluster: Cluster) -> Self {
         Self { cluster, agents: Vec::new(), jobs: Self::DEFAULT_JOBS }
@@ -44,8 +45,8 @@ impl Worker {
     }
 
     /// Sets how many requests and calls of each agent it does at once.
-    pub fn jobs(mut self, jobs: std::num::NonZeroUsize) -> Self {
-        self.jobs = jobs.get();
+    pub fn jobs(mut self, jobs: NonZeroUsize) -> Self {
+        self.jobs = jobs;
         self
     }
 
@@ -77,7 +78,7 @@ impl Worker {
     ) -> Result<()> {
         let shelf = &self.cluster.shelf;
         let slots = TunerHolder::builder()
-            .activity_task_slot_supplier(FixedSizeSlotSupplier::new(self.jobs))
+            .activity_task_slot_supplier(FixedSizeSlotSupplier::new(self.jobs.get()))
             .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(TASK_SLOTS))
             .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(TASK_SLOTS))
             .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1))
@@ -92,7 +93,7 @@ impl Worker {
             .sticky_queue_schedule_to_start_timeout(LOYALTY)
             .graceful_shutdown_period(GRACE)
             .build();
-        let client = self.cluster.client.clone();
+        let client = temporalio_client::Client::clone(&self.cluster.client);
         let mut worker = temporalio_sdk::Worker::new(runtime, client, options).map_err(failed)?;
         let shut_down = worker.shutdown_handle();
         let mut work = std::pin::pin!(worker.run());

@@ -151,6 +151,23 @@ pub fn check_fit(agent: &Agent, run: &Run, news: &News) -> Result<()> {
     Err(Error::invalid(problem))
 }
 
+/// Refuses to allow a tool that the agent does not have, since that is a typing mistake.
+///
+/// # Errors
+///
+/// If neither it nor a sub-agent has one of these tools.
+pub fn check_allowed(agent: &Agent, tools: &[String]) -> Result<()> {
+    let names = agent.tool_names();
+    let Some(unknown) = tools.iter().find(|tool| !names.contains(&tool.as_str())) else {
+        return Ok(());
+    };
+    let hint =
+        text::did_you_mean(unknown, names).unwrap_or_else(|| "`dizgin check` lists them".into());
+    Err(Error::invalid(format_args!(
+        "--allow names `{unknown}`, but the agent has no such tool: {hint}"
+    )))
+}
+
 /// Ends on a cancel, or just after a run's time is up.
 pub async fn give_up(time_left: Duration, cancel: &CancellationToken) {
     let just_after = time_left.saturating_add(Duration::from_millis(1));

@@ -2,11 +2,12 @@
 
 use std::process::ExitCode;
 
+use dizgin::perform::News;
 use dizgin::{Decision, Error, ErrorKind, Pending, Result, Status, Stored};
 
 use crate::flags::{AskFlags, LimitFlags};
 use crate::place::Place;
-use crate::session::Session;
+use crate::session::Reopened;
 use crate::{exit, terminal};
 
 #[derive(clap::Args)]
@@ -52,9 +53,9 @@ impl Deny {
 impl Target {
     /// Gives the calls this decision, or with none asks about each.
     async fn decide(self, place: &Place, decision: Option<Decision>) -> Result<ExitCode> {
-        let journal = place.existing_journal()?;
-        let run = journal.find(&self.run).await?;
-        let stored = journal.load(&run).await?;
+        let store = place.runs().await?;
+        let run = store.find(&self.run).await?;
+        let stored = store.load(&run).await?;
         let calls = self.calls(&stored)?;
         if decision.is_none() && !terminal::is_attended() {
             calls.iter().for_each(|pending| terminal::print_waiting(place, &run, pending));
@@ -62,23 +63,18 @@ impl Target {
                 "a yes must name its call, since there is no terminal to ask on. Type a command above",
             ));
         }
-        let session = Session::reopen(place, journal, &stored, self.ask).await?;
-        let mut launch = session.agent.resume(&run);
+        let session = Reopened::new(place, store, &stored, self.ask).await?;
+        let mut news = News::default();
         for pending in calls {
             let call = pending.call.clone();
             let decision = match &decision {
                 Some(decision) => Some(decision.clone().by(terminal::person("command line"))),
-                None => {
-                    session
-                        .cancel
-                        .run_until_cancelled(terminal::ask(session.screen.clone(), pending))
-                        .await
-                }
+                None => session.ask(pending).await,
             };
             let Some(decision) = decision else { return Ok(exit::code(Status::Cancelled).into()) };
-            launch = launch.decide(call, decision);
+            news.decisions.push((call, decision));
         }
-        session.drive(launch, self.limits).await
+        session.go_on(&run, news, self.limits).await
     }
 
     fn calls(&self, stored: &Stored) -> Result<Vec<Pending>> {

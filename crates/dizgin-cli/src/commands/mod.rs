@@ -6,6 +6,8 @@ mod rm;
 mod run;
 mod runs;
 mod show;
+#[cfg(not(feature = "temporal"))]
+mod worker;
 
 use std::process::ExitCode;
 
@@ -13,6 +15,8 @@ use clap::Subcommand;
 use dizgin::Result;
 
 use crate::place::Place;
+#[cfg(feature = "temporal")]
+use crate::temporal::worker;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -30,6 +34,8 @@ pub(crate) enum Command {
     Show(show::Args),
     /// Delete a run
     Rm(rm::Args),
+    /// Do the work of runs that are kept on a Temporal server
+    Worker(worker::Args),
 }
 
 impl Command {
@@ -42,6 +48,7 @@ impl Command {
             Self::Runs(args) => args.run(place).await,
             Self::Show(args) => args.run(place).await,
             Self::Rm(args) => args.run(place).await,
+            Self::Worker(args) => args.run(place).await,
         }
     }
 }

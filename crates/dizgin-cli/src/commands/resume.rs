@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use dizgin::perform::News;
 use dizgin::{Result, Status};
 
 use super::run::message;
 use crate::flags::{AskFlags, LimitFlags};
 use crate::place::Place;
-use crate::session::{Session, print_again};
+use crate::session::{Reopened, print_again};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -27,20 +28,19 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, place: &Place) -> Result<ExitCode> {
-        let journal = place.existing_journal()?;
-        let run = journal.find(&self.run).await?;
-        let stored = journal.load(&run).await?;
+        let store = place.runs().await?;
+        let run = store.find(&self.run).await?;
+        let stored = store.load(&run).await?;
         let message = self.message.map(|words| message(Some(words), &self.attach)).transpose()?;
         // This needs no key and starts no server.
         let would_wait = self.ask.only_waits() && self.limits == LimitFlags::default();
         let is_idle = |status: Status| {
             message.is_none() && (status.is_final() || status == Status::Waiting && would_wait)
         };
-        if let Some(code) = print_again(place, &journal, &stored, is_idle).await? {
+        if let Some(code) = print_again(place, &store, &stored, is_idle).await? {
             return Ok(code);
         }
-        let session = Session::reopen(place, journal, &stored, self.ask).await?;
-        let launch = message.into_iter().fold(session.agent.resume(&run), dizgin::Launch::say);
-        session.drive(launch, self.limits).await
+        let session = Reopened::new(place, store, &stored, self.ask).await?;
+        session.go_on(&run, News { message, ..News::default() }, self.limits).await
     }
 }

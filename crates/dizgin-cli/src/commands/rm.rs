@@ -21,9 +21,9 @@ struct Deleted {
 
 impl Args {
     pub(crate) async fn run(self, place: &Place) -> Result<ExitCode> {
-        let journal = place.existing_journal()?;
-        let run = journal.find(&self.run).await?;
-        journal.remove(&run).await?;
+        let store = place.runs().await?;
+        let run = store.find(&self.run).await?;
+        store.remove(&run).await?;
         terminal::note(format_args!("Deleted {run}."));
         if place.json {
             terminal::print_json(&Deleted { deleted: run })?;

@@ -36,6 +36,11 @@ impl Args {
     pub(crate) async fn run(self, place: &Place) -> Result<ExitCode> {
         let file = self.model.read(&self.agent)?;
         let task = message(self.task, &self.attach)?;
+        #[cfg(feature = "temporal")]
+        if let Some(cluster) = place.cluster().await? {
+            let session = crate::temporal::Session::open(place, cluster, self.ask)?;
+            return session.run(&file, task, self.limits).await;
+        }
         let session = Session::open(place, &file, self.ask, || place.journal()).await?;
         session.drive(session.agent.run(task), self.limits).await
     }

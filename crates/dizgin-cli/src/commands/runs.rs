@@ -40,9 +40,9 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, place: &Place) -> Result<ExitCode> {
-        let journal = place.existing_journal()?;
+        let store = place.runs().await?;
         let within = match &self.within {
-            Some(name) => Some(journal.find(name).await?),
+            Some(name) => Some(store.find(name).await?),
             None => None,
         };
         let filter = Filter {
@@ -54,11 +54,11 @@ impl Args {
             before: None,
             limit: self.limit.or((io::stdout().is_terminal() && !place.json).then_some(SCREENFUL)),
         };
-        let runs = journal.runs(filter.clone()).await?;
+        let runs = store.runs(filter.clone()).await?;
         if place.json {
             return terminal::print_json(&runs).map(|()| ExitCode::SUCCESS);
         }
-        let total = journal.total(filter).await?;
+        let total = store.total(filter).await?;
         let shown = if total.runs > runs.len() as u64 {
             format!(" (the latest {} shown)", runs.len())
         } else {

@@ -2,10 +2,11 @@
 
 use std::process::ExitCode;
 
-use dizgin::{Journal, Result, State};
+use dizgin::{Result, State};
 
 use crate::place::Place;
 use crate::report::Report;
+use crate::store::Store;
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -19,23 +20,22 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) async fn run(self, place: &Place) -> Result<ExitCode> {
-        let journal = place.existing_journal()?;
-        let report = Report::load(&journal, &journal.find(&self.run).await?).await?;
+        let store = place.runs().await?;
+        let report = Report::load(&store, &store.find(&self.run).await?).await?;
         if place.json {
             terminal::print_json(&report.json())?;
         } else {
             terminal::print(terminal::timeline(&report, self.full))?;
-            say_what_is_next(place, &journal, &report).await?;
+            say_what_is_next(place, &store, &report).await?;
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
-async fn say_what_is_next(place: &Place, journal: &Journal, report: &Report) -> Result<()> {
+async fn say_what_is_next(place: &Place, store: &Store, report: &Report) -> Result<()> {
     let run = &report.info.run;
     if let Some(outcome) = report.outcome() {
-        let undone =
-            terminal::undone_writes(journal, report.receipt.run().spec(), &outcome).await?;
+        let undone = terminal::undone_writes(store, report.receipt.run().spec(), &outcome).await?;
         return terminal::print_result(place, &outcome, &undone, true);
     }
     report.pending().for_each(|pending| terminal::print_waiting(place, run, pending));

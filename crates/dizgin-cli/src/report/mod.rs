@@ -6,12 +6,11 @@ use std::collections::BTreeMap;
 
 use dizgin::file::AgentFile;
 use dizgin::receipt::{Entry, Receipt, ToolCall};
-use dizgin::{
-    Bill, CallReport, Journal, Outcome, Pending, Position, Result, RunId, RunInfo, State,
-    Timestamp, Usd,
-};
+use dizgin::{Bill, CallReport, Outcome, Pending, Result, RunId, RunInfo, State, Timestamp, Usd};
 use serde::Serialize;
 use serde_json::Value;
+
+use crate::store::Store;
 
 pub(crate) struct Report {
     pub(crate) info: RunInfo,
@@ -42,11 +41,12 @@ pub(crate) struct ReportJson<'a> {
 }
 
 impl Report {
-    pub(crate) async fn load(journal: &Journal, run: &RunId) -> Result<Self> {
-        let spec = journal.load(run).await?.run.spec().clone();
-        let records = journal.records(run, Position::default()).await?;
-        let receipt = Receipt::new(run.clone(), spec, records.iter().map(|(_, record)| record))?;
-        let mut info = journal.info(run).await?;
+    pub(crate) async fn load(store: impl Into<Store>, run: &RunId) -> Result<Self> {
+        let store = store.into();
+        let spec = store.load(run).await?.run.spec().clone();
+        let records = store.records(run).await?;
+        let receipt = Receipt::new(run.clone(), spec, &records)?;
+        let mut info = store.info(run).await?;
         // The run may have moved between the two reads, and the records are what is shown.
         info.status = match (receipt.run().stop(), info.status) {
             (Some(stop), _) => State::Stopped(stop.status),
@@ -56,7 +56,7 @@ impl Report {
         let mut sub_agents = BTreeMap::new();
         let calls = receipt.exchanges().flat_map(|exchange| &exchange.calls);
         for child in calls.filter_map(|call| call.sub_agent.clone()).collect::<Vec<_>>() {
-            match Box::pin(Self::load(journal, &child)).await {
+            match Box::pin(Self::load(store.clone(), &child)).await {
                 // A call is recorded before the run that it starts.
                 Err(error) if error.kind() == dizgin::ErrorKind::NotFound => {}
                 report => drop(sub_agents.insert(child, report?)),

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use dizgin::file::AgentFile;
 use dizgin::text::counted;
 use dizgin::{
-    CallOutcome, CallReport, Effect, Filter, Journal, Outcome, Pending, Result, RunId, Spec, Status,
+    CallOutcome, CallReport, Effect, Filter, Outcome, Pending, Result, RunId, Spec, Status,
 };
 
 use super::style::{BAD, DIM, GOOD, NOTICE};
 use super::{dollars, line, note, print, print_json, prompt, text};
 use crate::place::Place;
+use crate::store::Store;
 
 /// A script must never be taken for the real model.
 pub(crate) fn say_if_scripted(spec: &Spec) {
@@ -25,10 +26,11 @@ pub(crate) fn say_if_scripted(spec: &Spec) {
 
 /// The writes of a run and its sub-agents that did not happen, or may not have, whatever the model says.
 pub(crate) async fn undone_writes(
-    journal: &Journal,
+    store: impl Into<Store>,
     spec: &Arc<Spec>,
     outcome: &Outcome,
 ) -> Result<Vec<CallReport>> {
+    let store = store.into();
     let (mut undone, mut runs) =
         (Vec::new(), vec![(spec.clone(), outcome.run.clone(), outcome.calls.clone())]);
     while let Some((spec, run, calls)) = runs.pop() {
@@ -41,8 +43,8 @@ pub(crate) async fn undone_writes(
             CallOutcome::Ok | CallOutcome::Error | CallOutcome::Repeat => false,
         }));
         if spec.tools.iter().any(|tool| tool.sub_agent) {
-            for child in journal.runs(Filter { within: Some(run), ..Filter::default() }).await? {
-                let stored = journal.load(&child.run).await?;
+            for child in store.runs(Filter { within: Some(run), ..Filter::default() }).await? {
+                let stored = store.load(&child.run).await?;
                 runs.extend(
                     stored
                         .outcome()

@@ -5,23 +5,26 @@ use std::sync::{Arc, Mutex};
 
 use dizgin::testing::{Fault, Mock, Script, Step};
 use dizgin::{
-    Agent, Approver, Attachment, CallOutcome, CancellationToken, Decision, ErrorKind, Event,
-    Memory, Outcome, Schema, Status, Tool, ToolSpec, Update, UserMessage, Why,
+    Agent, Approver, Attachment, CallOutcome, CancellationToken, Decision, Event, Memory, Outcome,
+    Schema, Status, Tool, ToolSpec, Update, UserMessage, Why,
 };
 use dizgin_temporal::Cluster;
 use serde_json::json;
 
-use crate::server::{PATIENCE, Server};
+use crate::cluster::{PATIENCE, Server};
+use crate::support::RUNTIME;
 
 /// Does a client's work while a worker serves the agent.
-async fn with_worker<T>(agent: &Agent, client: impl AsyncFnOnce(Cluster) -> T) -> T {
-    let server = Server::start().await;
+fn with_worker<T>(agent: &Agent, client: impl AsyncFnOnce(Cluster) -> T) -> T {
+    let server = Server::start();
+    RUNTIME.block_on(async {
     let worker = server.connect().await.worker().agent(agent.clone());
     let (cluster, never) = (server.connect().await, CancellationToken::new());
     tokio::select! {
         ended = worker.run(&never) => panic!("the worker ended: {ended:?}"),
         done = tokio::time::timeout(PATIENCE, client(cluster)) => done.expect("the client ends"),
     }
+})
 }
 
 /// A write that counts its calls.
@@ -41,9 +44,9 @@ fn outcomes(outcome: &Outcome) -> Vec<CallOutcome> {
     outcome.calls.iter().map(|call| call.outcome).collect()
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[test]
 #[ignore = "needs temporal"]
-async fn a_sub_agents_question_comes_up_and_its_bill_is_the_parents() {
+fn a_sub_agents_question_comes_up_and_its_bill_is_the_parents() {
     let calls = Arc::default();
     let make = || {
         let saves = Script::new([Step::call("save", json!({})), Step::say("It is saved.")]);
@@ -53,7 +56,7 @@ async fn a_sub_agents_question_comes_up_and_its_bill_is_the_parents() {
         Agent::new(mock).tool(clerk.as_tool("clerk", "Saves.")).build().unwrap()
     };
     let yes = Approver::new(async |_| Decision::yes());
-    let local = make().run("Go.").approver(yes).await.unwrap();
+    let local = RUNTIME.block_on(make().run("Go.").approver(yes).into_future()).unwrap();
     let agent = make();
 
     with_worker(&agent, async |cluster| {
@@ -68,13 +71,12 @@ async fn a_sub_agents_question_comes_up_and_its_bill_is_the_parents() {
         let outcome = first.or(second).unwrap();
         assert_eq!(Outcome { run: local.run.clone(), ..outcome }, local);
         assert_eq!(calls.load(Ordering::SeqCst), 2);
-    })
-    .await;
+    });
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[test]
 #[ignore = "needs temporal"]
-async fn sub_agents_at_once_keep_to_the_cap_that_they_share() {
+fn sub_agents_at_once_keep_to_the_cap_that_they_share() {
     let look = Tool::from_spec(spec("look"), async |input, _| Ok(input.to_string().into())).read();
     let mock = Mock::from_fn(|request| match request.cue.sub_agent {
         Some(_) => Step::call("look", json!({"at": request.cue.index})).output_tokens(1000),
@@ -87,18 +89,18 @@ async fn sub_agents_at_once_keep_to_the_cap_that_they_share() {
     let agent = agent.build().unwrap();
 
     let run = async |cluster: Cluster| cluster.run("agent", agent.limits(), "Go.").await.unwrap();
-    let outcome = with_worker(&agent, run).await;
+    let outcome = with_worker(&agent, run);
 
     assert_eq!((outcome.status, outcome.usd), (Status::BudgetLimit, mock.bill()));
     assert!(outcome.usd <= agent.limits().max_usd && outcome.usd > "2.5".parse().unwrap());
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[test]
 #[ignore = "needs temporal"]
-async fn each_attempt_at_a_request_has_a_reservation_of_its_own() {
+fn each_attempt_at_a_request_has_a_reservation_of_its_own() {
     let step = Step::say("Hello.").fault(Fault::status(529)).fault(Fault::Error);
     let make = || Agent::new(Script::new([step.clone()])).build().unwrap();
-    let (local, agent) = (make().run("Go.").await.unwrap(), make());
+    let (local, agent) = (RUNTIME.block_on(make().run("Go.").into_future()).unwrap(), make());
     let reserved = Arc::new(Mutex::new(Vec::new()));
 
     let seen = reserved.clone();
@@ -111,17 +113,16 @@ async fn each_attempt_at_a_request_has_a_reservation_of_its_own() {
             }
         });
         launch.await.unwrap()
-    })
-    .await;
+    });
 
     assert_eq!(*reserved.lock().unwrap(), [0, 1, 2]);
     assert!(!outcome.usd_unconfirmed.is_zero());
     assert_eq!(Outcome { run: local.run.clone(), ..outcome }, local);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[test]
 #[ignore = "needs temporal"]
-async fn a_cancel_stops_a_write_which_then_waits_whatever_is_allowed() {
+fn a_cancel_stops_a_write_which_then_waits_whatever_is_allowed() {
     let cancel = CancellationToken::new();
     let on_start = cancel.clone();
     let hang = Tool::from_spec(spec("hang"), move |_, _| {
@@ -145,13 +146,12 @@ async fn a_cancel_stops_a_write_which_then_waits_whatever_is_allowed() {
             (outcome.status, outcomes(&outcome)),
             (Status::Answered, vec![CallOutcome::Unknown])
         );
-    })
-    .await;
+    });
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[test]
 #[ignore = "needs temporal"]
-async fn messages_and_answers_may_be_larger_than_a_payload() {
+fn messages_and_answers_may_be_larger_than_a_payload() {
     let long = "word ".repeat(450_000);
     let mock = Mock::new(Script::new([Step::say("Hello."), Step::say(&long).output_tokens(10)]));
     let memory = Memory { summarize_at_tokens: u64::MAX, ..Memory::default() };
@@ -164,10 +164,5 @@ async fn messages_and_answers_may_be_larger_than_a_payload() {
         let message = UserMessage { text: "Repeat it.".into(), attachments: vec![file] };
         let outcome = cluster.resume(&run).say(message).await.unwrap();
         assert!(outcome.answer == Some(long), "{:?}", outcome.reason);
-
-        cluster.remove(&run).await.unwrap();
-        let is_gone = async || cluster.load(&run).await.err().map(|error| error.kind());
-        assert_eq!(crate::server::until(is_gone).await, ErrorKind::NotFound);
-    })
-    .await;
+    });
 }

@@ -1,4 +1,10 @@
 //! Runs on Temporal's development server, with real worker processes.
+#![cfg(unix)]
 
+mod cluster;
+mod commands;
+mod crashes;
 mod library;
-mod server;
+mod sizes;
+#[path = "../support/mod.rs"]
+mod support;

@@ -112,7 +112,8 @@ impl Cluster {
     ) -> Result<(String, Saved), Error> {
         let events = if audience.watchers.is_empty() { Events::Last } else { Events::AsTheyCome };
         let mut cursor = self.server.history(execution, events);
-        while let Some(events) = self.read_patiently(&mut cursor).await? {
+        let out_of_touch = |error: Error| Error::OutOfTouch(run.clone(), error.into());
+        while let Some(events) = self.read_patiently(&mut cursor).await.map_err(out_of_touch)? {
             for event in events {
                 match event {
                     Attributes::ActivityTaskScheduledEventAttributes(activity) => {

@@ -11,8 +11,8 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use temporalio_client::errors::WorkflowUpdateError;
 use temporalio_client::{
-    WorkflowCancelOptions, WorkflowExecuteUpdateOptions, WorkflowExecutionInfo, WorkflowHandle,
-    WorkflowQueryOptions, WorkflowStartOptions,
+    Client, WorkflowCancelOptions, WorkflowExecuteUpdateOptions, WorkflowExecutionInfo,
+    WorkflowHandle, WorkflowQueryOptions, WorkflowStartOptions,
 };
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 
@@ -85,6 +85,12 @@ impl Launch {
     /// Decides a call that waits. The launch fails, and nothing changes, if that call does not.
     pub fn decide(mut self, call: AskId, decision: Decision) -> Self {
         self.news.decisions.push((call, decision));
+        self
+    }
+
+    /// Gives the run all that is new for it at once, in place of anything given before.
+    pub fn news(mut self, news: News) -> Self {
+        self.news = news;
         self
     }
 
@@ -190,7 +196,7 @@ impl Launch {
         self.audience.before = snapshot.saved.clone();
         if snapshot.is_going {
             let has_news = news.message.is_some() || !news.decisions.is_empty();
-            if has_news || self.change_limits.is_some() {
+            if has_news || self.change_limits.is_some() || news.limits.is_some() {
                 return Err(Error::Busy(self.id.clone()));
             }
             return self.follow(snapshot.execution).await;
@@ -261,7 +267,7 @@ impl Cluster {
             .workflow_id(execution.workflow_id.clone())
             .run_id(execution.run_id.clone())
             .build();
-        let handle = WorkflowHandle::<_, RunWorkflow>::new(self.client.clone(), info);
+        let handle = WorkflowHandle::<_, RunWorkflow>::new(Client::clone(&self.client), info);
         let ping = handle.query(RunWorkflow::ping, (), WorkflowQueryOptions::default());
         let Some(pong) = cancel.run_until_cancelled(tokio::time::timeout(PATIENCE, ping)).await
         else {

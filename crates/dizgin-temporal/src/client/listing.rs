@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use dizgin::{Result, RunInfo};
+use dizgin::{Filter, Result, RunInfo, State, Total};
 use dizgin_core::RunId;
 use futures_util::TryStreamExt;
 use temporalio_client::WorkflowListOptions;
@@ -19,27 +19,64 @@ use crate::shelf::Shelf;
 use crate::workflow::{MEMO, RUN, workflow_id};
 
 impl Cluster {
-    /// Every run, the newest first. The index that this reads can be a moment behind.
+    /// The runs that pass a filter, the newest first. The index that this reads can be a moment behind.
     ///
     /// # Errors
     ///
     /// If the server cannot be reached.
-    pub async fn runs(&self) -> Result<Vec<RunInfo>> {
+    pub async fn runs(&self, filter: Filter) -> Result<Vec<RunInfo>> {
+        let mut runs = match &filter.within {
+            Some(parent) => self.sub_agents(parent).await?,
+            None => self.roots().await?,
+        };
+        runs.sort_by_key(|info| Reverse(info.started));
+        let passes = |info: &RunInfo| {
+            filter.status.is_none_or(|status| status == info.status)
+                && filter.agent.as_ref().is_none_or(|agent| *agent == info.agent)
+                && filter.since.is_none_or(|since| info.started >= since)
+                && filter.until.is_none_or(|until| info.started < until)
+        };
+        let newer = runs.iter().position(|info| filter.before.as_ref() == Some(&info.run));
+        let older = runs.into_iter().skip(newer.map_or(0, |place| place + 1));
+        Ok(older.filter(passes).take(filter.limit.unwrap_or(usize::MAX)).collect())
+    }
+
+    /// How many runs pass a filter, and what they cost, whatever its `before` and `limit`.
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached.
+    pub async fn total(&self, filter: Filter) -> Result<Total> {
+        let runs = self.runs(Filter { before: None, limit: None, ..filter }).await?;
+        Ok(runs.iter().fold(Total::default(), |total, info| total.with(&info.bill)))
+    }
+
+    async fn sub_agents(&self, parent: &RunId) -> Result<Vec<RunInfo>, Error> {
+        let mut runs = Vec::new();
+        for journal in self.snapshot(parent).await?.saved.journals.into_values() {
+            if journal.start.parent.as_ref() == Some(parent) {
+                runs.push(journal.info(&journal.load(&self.shelf).await?));
+            }
+        }
+        Ok(runs)
+    }
+
+    async fn roots(&self) -> Result<Vec<RunInfo>, Error> {
         // Between two histories, the index may have only the one that has closed.
         let query =
             format!("WorkflowType = '{RUN}' AND ExecutionStatus IN ('Running', 'ContinuedAsNew')");
         let mut workflows = self.client.list_workflows(query, WorkflowListOptions::default());
+        // A run can stop within the millisecond in which it was last listed as running.
+        let age = |info: &RunInfo| (info.updated, info.status != State::Running);
         let mut latest = HashMap::<RunId, RunInfo>::new();
         while let Some(workflow) = workflows.try_next().await.map_err(Error::sdk)? {
             if let Some(info) = workflow.memo().get::<RunInfo>(MEMO).map_err(Error::sdk)?
-                && latest.get(&info.run).is_none_or(|known| known.updated < info.updated)
+                && latest.get(&info.run).is_none_or(|known| age(known) < age(&info))
             {
                 latest.insert(info.run.clone(), info);
             }
         }
-        let mut runs: Vec<_> = latest.into_values().collect();
-        runs.sort_by_key(|info| Reverse(info.started));
-        Ok(runs)
+        Ok(latest.into_values().collect())
     }
 
     /// The run that a person means by an id, the start of one, or `last`.
@@ -52,7 +89,7 @@ impl Cluster {
             Err(Error::Dizgin(_)) => {}
             found => return Ok(found.map(|_| name.into())?),
         }
-        let ids = self.runs().await?.into_iter().map(|info| info.run);
+        let ids = self.runs(Filter::default()).await?.into_iter().map(|info| info.run);
         let ids: Vec<_> = match name {
             "last" => ids.take(1).collect(),
             _ => ids.filter(|id| !name.is_empty() && id.as_str().starts_with(name)).collect(),

@@ -4,8 +4,10 @@ mod follow;
 mod launch;
 mod listing;
 
-use dizgin::{Env, Result, Stored};
-use dizgin_core::{Funds, Limits, RunId, UserMessage, Wallet};
+use std::sync::Arc;
+
+use dizgin::{Env, Result, RunInfo, Stored};
+use dizgin_core::{Digest, Funds, Limits, Record, RunId, UserMessage, Wallet};
 pub use launch::Launch;
 use temporalio_client::{Client, ClientOptions};
 use temporalio_common::data_converters::{
@@ -24,7 +26,7 @@ pub struct Cluster {
     id: u64,
     server: Server,
     pub(crate) shelf: Shelf,
-    pub(crate) client: Client,
+    pub(crate) client: Arc<Client>,
 }
 
 impl Cluster {
@@ -42,7 +44,7 @@ impl Cluster {
             .data_converter(DataConverter::new(values, failures, shelf.clone()))
             .build();
         let client = Client::new(server.connection.clone(), options).map_err(Error::sdk)?;
-        Ok(Self { id: fastrand::u64(..), server, shelf, client })
+        Ok(Self { id: fastrand::u64(..), server, shelf, client: client.into() })
     }
 
     /// A worker for this cluster, with no agents yet.
@@ -67,6 +69,35 @@ impl Cluster {
     /// If there is no such run.
     pub async fn load(&self, run: &RunId) -> Result<Stored> {
         Ok(self.stored(self.snapshot(run).await?.journal(run)?).await?)
+    }
+
+    /// A run's line in a list.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such run.
+    pub async fn info(&self, run: &RunId) -> Result<RunInfo> {
+        let snapshot = self.snapshot(run).await?;
+        let journal = snapshot.journal(run)?;
+        Ok(journal.info(&journal.load(&self.shelf).await?))
+    }
+
+    /// All of a run's records.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such run.
+    pub async fn records(&self, run: &RunId) -> Result<Vec<Record>> {
+        Ok(self.snapshot(run).await?.journal(run)?.after(0, &self.shelf).await?)
+    }
+
+    /// A text that one of a run's records names by its hash.
+    ///
+    /// # Errors
+    ///
+    /// If the cluster does not have it.
+    pub async fn body(&self, run: &RunId, digest: Digest) -> Result<String> {
+        Ok(self.shelf.get_text(&run.root(), digest).await?)
     }
 
     async fn stored(&self, journal: &Journal) -> Result<Stored, Error> {

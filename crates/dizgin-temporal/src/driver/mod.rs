@@ -9,7 +9,7 @@ mod opening;
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use dizgin::{Kind, RunInfo, State};
+use dizgin::RunInfo;
 use dizgin_core::{
     Action, Ask, Body, CallEnd, CallId, Event, Funds, Record, Run, RunId, Situation, Timestamp,
     Wallet,
@@ -176,7 +176,9 @@ impl<'a> Driver<'a> {
 
     /// Brings the run's line in lists up to date, if that is due.
     fn list(&mut self, at_once: bool) {
-        let is_stale = |info: &RunInfo| self.now().since(info.updated) >= LIST_EVERY;
+        let is_stale = |info: &RunInfo| {
+            self.saved.journals[&self.root].updated_at.since(info.updated) >= LIST_EVERY
+        };
         if at_once || self.info.as_ref().is_none_or(is_stale) {
             self.note();
             let line = self.info.clone().map(MemoValue::new);
@@ -185,20 +187,7 @@ impl<'a> Driver<'a> {
     }
 
     fn note(&mut self) {
-        let (run, journal) = (self.run(&self.root), &self.saved.journals[&self.root]);
-        self.info = Some(RunInfo {
-            run: self.root.clone(),
-            kind: Kind::Run,
-            status: run.stop().map_or(State::Running, |stop| State::Stopped(stop.status)),
-            agent: journal.start.agent.clone(),
-            task: self.saved.task.clone(),
-            started: journal.started_at,
-            updated: self.now(),
-            steps: run.steps(),
-            max_usd: run.limits().max_usd,
-            bill: journal.bill,
-            parent: None,
-        });
+        self.info = Some(self.saved.journals[&self.root].info(self.run(&self.root)));
     }
 
     async fn chore<A: ActivityDefinition>(&self, chore: A, input: A::Input) -> A::Output {

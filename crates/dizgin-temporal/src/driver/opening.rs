@@ -1,7 +1,5 @@
 //! Getting a run going: a new one, a saved one, or a sub-agent's, which may be either.
 
-use dizgin::RunInfo;
-use dizgin_core::text::clip;
 use dizgin_core::{CallEnd, Invocation, RunId};
 
 use super::{Driver, Going, IN_ORDER};
@@ -10,7 +8,6 @@ use crate::messages::{Caller, Opening, Order, Refusal, Resume, Saved};
 
 impl Driver<'_> {
     pub(crate) async fn begin(&mut self, order: Order) -> Result<(), Refusal> {
-        self.saved.task = clip(&order.task.text, RunInfo::TASK_BYTES).into();
         self.saved.allow = order.allow.clone();
         self.open(Open::New(order, self.now()), None).await?;
         self.list(true);
@@ -24,10 +21,10 @@ impl Driver<'_> {
             let opened = self.open(Open::Going(self.saved.journals[&id].clone()), caller).await;
             assert!(opened.is_ok(), "only news can be refused");
         }
-        if let Some(Resume { news, allow }) = resume {
-            self.saved.allow = allow;
+        if let Some(resume) = resume {
+            self.saved.allow = resume.allow.clone();
             let journal = self.saved.journals[&self.root].clone();
-            match self.open(Open::Stopped(journal, news), None).await {
+            match self.open(Open::Stopped(journal, resume), None).await {
                 Ok(()) => self.list(true),
                 Err(refusal) => self.saved.refusal = Some(refusal),
             }

@@ -62,6 +62,12 @@ impl Launch {
         self
     }
 
+    /// Gives the run all that is new for it at once, in place of anything given before.
+    pub fn news(mut self, news: News) -> Self {
+        self.news = news;
+        self
+    }
+
     /// Changes the run's brakes, from now on.
     pub fn limits(mut self, change: impl FnOnce(&mut Limits) + Send + 'static) -> Self {
         self.change_limits = Some(Box::new(change));

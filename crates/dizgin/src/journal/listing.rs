@@ -110,6 +110,18 @@ pub struct Total {
     pub usd_unconfirmed: Usd,
 }
 
+impl Total {
+    /// The sum with one more run's bill.
+    #[must_use]
+    pub fn with(self, bill: &Bill) -> Self {
+        Self {
+            runs: self.runs + 1,
+            usd: self.usd + bill.usd,
+            usd_unconfirmed: self.usd_unconfirmed + bill.usd_unconfirmed,
+        }
+    }
+}
+
 impl Kind {
     pub(super) fn as_str(self) -> &'static str {
         match self {
@@ -194,10 +206,7 @@ impl Store {
     pub(super) fn total(&self, filter: &Filter) -> Result<Total> {
         let mut total = Total::default();
         self.visit("row, driver, status", filter, i64::MAX, |row| {
-            let bill = read_wallet(row)?.bill;
-            total.runs += 1;
-            total.usd += bill.usd;
-            total.usd_unconfirmed += bill.usd_unconfirmed;
+            total = total.with(&read_wallet(row)?.bill);
             Ok(true)
         })?;
         Ok(total)
