@@ -15,7 +15,8 @@ use serde_json::json;
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let url = std::env::args().nth(1).ok_or("give the server's URL")?;
-    for tool in McpServer::url("suite", url).tools(".".as_ref(), &Env::default()).await? {
+    let server = McpServer { accept_defaults: true, ..McpServer::url("suite", url) };
+    for tool in server.tools(".".as_ref(), &Env::default()).await? {
         let name = &*tool.spec().name;
         let input = if name == "suite_add_numbers" { json!({"a": 2, "b": 3}) } else { json!({}) };
         let output = tool.call(input, Context::new(name)).await.map_err(|error| error.message)?;

@@ -39,6 +39,21 @@ impl Protected {
         self
     }
 
+    /// Also freezes the hooks that Git would run for a repository at `root`, wherever its
+    /// configuration puts them.
+    pub(super) fn with_git_hooks(&self, root: &Path) -> Self {
+        let Some(top) = root.ancestors().find(|folder| folder.join(".git").exists()) else { return self.clone() };
+        let mut git = std::process::Command::new("git");
+        git.args(["config", "--type=path", "core.hooksPath"]).current_dir(top).env_clear();
+        let needed = ["PATH", "HOME", "XDG_CONFIG_HOME"].map(|name| Some((name, std::env::var_os(name)?)));
+        let stated = git.envs(needed.into_iter().flatten()).output().map(|output| output.stdout);
+        match String::from_utf8_lossy(&stated.unwrap_or_default()).trim() {
+            "" => self.clone(),
+            // Husky's hooks in `_` only call those in the folder above.
+            hooks => self.clone().freeze(top.join(hooks.strip_suffix("/_").unwrap_or(hooks))),
+        }
+    }
+
     /// The paths named so far, absolute and without symbolic links. Some may not exist yet.
     pub fn paths(&self) -> &[(PathBuf, Access)] {
         &self.paths

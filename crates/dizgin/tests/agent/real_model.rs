@@ -7,10 +7,10 @@ use crate::support::*;
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Vat {
-    /// Net amount in TL.
-    amount: f64,
-    /// VAT rate in percent, such as 20.
-    percent: u8,
+    /// Amount in TL
+    tutar: f64,
+    /// VAT rate in percent
+    oran: f64,
 }
 
 async fn answers_the_vat_question(at: fn(&str, &str) -> dizgin::Result<Model>) {
@@ -24,13 +24,14 @@ async fn answers_the_vat_question(at: fn(&str, &str) -> dizgin::Result<Model>) {
         .extra("temperature", 0);
     let world = World::default();
     let seen = world.clone();
-    let vat =
-        Tool::new("vat", "Calculates the VAT on an amount.", move |Vat { amount, percent }| {
-            seen.note(format!("{amount} {percent}"));
-            std::future::ready(Ok::<_, ToolError>(
-                json!({"vat": amount * f64::from(percent) / 100.0}),
-            ))
-        });
+    let vat = Tool::new(
+        "kdv_hesapla",
+        "Calculates VAT (KDV) for an amount.",
+        move |Vat { tutar, oran }| {
+            seen.note(format!("{tutar} {oran}"));
+            std::future::ready(Ok::<_, ToolError>(json!({"kdv": tutar * oran / 100.0})))
+        },
+    );
     let agent = Agent::new(model).tool(vat.pure()).max_steps(4).build().unwrap();
     let outcome = agent.run("What is 18% VAT on 5000 TL?").await.unwrap();
 

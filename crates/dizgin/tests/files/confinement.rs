@@ -108,6 +108,19 @@ async fn git_hooks_and_the_agents_files_can_be_read_but_not_changed() {
 }
 
 #[tokio::test]
+#[ignore = "needs git"]
+async fn hooks_that_gits_configuration_puts_elsewhere_cannot_be_changed() {
+    let repo = linked(&[(".husky/pre-commit", "secret")], &[]);
+    for args in [&["init", "-q"][..], &["config", "core.hooksPath", ".husky/_"]] {
+        let git = std::process::Command::new("git").args(args).current_dir(repo.path("")).status();
+        assert!(git.unwrap().success());
+    }
+    for path in [".husky/pre-commit", ".husky/_/pre-push"] {
+        all_fail(&repo, writes(path), "cannot be changed").await;
+    }
+}
+
+#[tokio::test]
 async fn links_and_absolute_paths_work_inside_the_root() {
     let repo = linked(&[("src/a.txt", "one\n")], &[("link", "src/a.txt"), ("loop", "loop")]);
     symlink(repo.path("src"), repo.path("absolute")).unwrap();

@@ -88,15 +88,15 @@ async fn time_answers_over_the_old_handshake_and_the_new() {
     }
 }
 
-/// The fourth core scenario has the client answer a server's question for its user.
 #[test]
 #[ignore = "needs the MCP conformance suite, and `cargo build --example mcp_conformance`"]
-fn the_core_conformance_scenarios_for_tools_pass() {
+fn the_core_conformance_scenarios_pass() {
     let tests = std::env::current_exe().unwrap();
     let client = tests.parent().unwrap().with_file_name("examples").join("mcp_conformance");
     assert!(client.exists(), "run `cargo build --example mcp_conformance` first");
     let folder = tempfile::tempdir().unwrap();
-    for scenario in ["initialize", "tools_call", "sse-retry"] {
+    for scenario in ["initialize", "tools_call", "sse-retry", "elicitation-sep1034-client-defaults"]
+    {
         let mut suite = Command::new("mcp-conformance");
         suite.args(["client", "--scenario", scenario, "--command"]).arg(&client);
         run(suite.current_dir(folder.path()));

@@ -31,7 +31,9 @@ impl Root {
         let open = || {
             let path = path.canonicalize()?;
             let dir = Dir::open_ambient_dir(&path, ambient_authority())?;
-            Ok(Self { dir, protected: with_link_targets(protected, &path), path, writable })
+            let protected = with_link_targets(protected, &path);
+            let protected = if writable { protected.with_git_hooks(&path) } else { protected };
+            Ok(Self { dir, protected, path, writable })
         };
         open().map_err(|error: io::Error| {
             Error::invalid(format_args!(

@@ -4,14 +4,12 @@ use std::time::Duration;
 
 use dizgin_core::{CallKey, Output};
 use rmcp::RoleClient;
-use rmcp::model::{
-    CallToolRequestParams, ClientCapabilities, ClientConfig, Implementation, JsonObject,
-    ProtocolVersion, Tool as Offered,
-};
+use rmcp::model::{CallToolRequestParams, JsonObject, ProtocolVersion, Tool as Offered};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
 use serde_json::Value;
 use tokio::time::Instant;
 
+use super::client::Client;
 use super::failure::Failure;
 use super::local::Local;
 use super::output;
@@ -23,7 +21,7 @@ use crate::{Error, Result, ToolError};
 /// Where, in a request's `_meta`, a server finds the call's key.
 const CALL_KEY: &str = "dizgin/callKey";
 
-type Service = RunningService<RoleClient, ClientConfig>;
+type Service = RunningService<RoleClient, Client>;
 
 /// Where a server is to be found.
 pub(super) enum Endpoint {
@@ -45,10 +43,11 @@ impl Connection {
     /// the newer one by exiting or by silence.
     pub(super) async fn open(
         endpoint: &Endpoint,
+        client: Client,
         timeout: Duration,
     ) -> Result<(Self, Vec<Offered>)> {
         let started = Instant::now();
-        let attempt = |lifecycle| Self::attempt(endpoint, lifecycle, started, timeout);
+        let attempt = |lifecycle| Self::attempt(endpoint, client, lifecycle, started, timeout);
         let preferred_versions = vec![ProtocolVersion::LATEST];
         let opened = match attempt(ClientLifecycleMode::Initialize).await {
             Err(failure @ Failure::Handshake(_)) => {
@@ -64,6 +63,7 @@ impl Connection {
 
     async fn attempt(
         endpoint: &Endpoint,
+        client: Client,
         lifecycle: ClientLifecycleMode,
         started: Instant,
         timeout: Duration,
@@ -74,10 +74,10 @@ impl Connection {
                 Endpoint::Local(program) => {
                     let (running, transport) = Local::start(program).await?;
                     local = Some(running);
-                    client().serve_with_lifecycle(transport, lifecycle).await?
+                    client.serve_with_lifecycle(transport, lifecycle).await?
                 }
                 Endpoint::Remote(remote) => {
-                    client().serve_with_lifecycle(remote.transport(), lifecycle).await?
+                    client.serve_with_lifecycle(remote.transport(), lifecycle).await?
                 }
             };
             let offered = service.list_all_tools().await?;
@@ -130,11 +130,4 @@ impl Endpoint {
             Self::Remote(remote) => remote.secrets(),
         }
     }
-}
-
-/// It declares no capability, so a server can neither spend the run's money nor ask its user.
-fn client() -> ClientConfig {
-    let dizgin = Implementation::new("dizgin", env!("CARGO_PKG_VERSION"));
-    ClientConfig::new(ClientCapabilities::default(), dizgin)
-        .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
 }

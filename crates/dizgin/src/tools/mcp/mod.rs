@@ -1,5 +1,6 @@
 //! The tools of a Model Context Protocol server, over standard streams or Streamable HTTP.
 
+mod client;
 mod connection;
 mod failure;
 mod local;
@@ -20,6 +21,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use self::client::Client;
 use self::connection::{Connection, Endpoint};
 use self::remote::Remote;
 use super::process::{self, Program};
@@ -68,6 +70,10 @@ pub struct McpServer {
     /// Whether to believe the server when it says that a tool only reads, or is idempotent.
     #[serde(default)]
     pub trust_annotations: bool,
+    /// Whether to answer a form that the server puts to the user with its defaults, if every field
+    /// has one. Any other question is declined.
+    #[serde(default)]
+    pub accept_defaults: bool,
     /// How long a call, or the server's start, may take. The defaults are 120 and 30.
     pub timeout_seconds: Option<NonZeroU64>,
 }
@@ -106,7 +112,8 @@ impl McpServer {
         names::check_server_name(&self.name)?;
         let endpoint = self.endpoint(folder, env)?;
         let timeout = self.timeout().unwrap_or(START_TIMEOUT);
-        let (connection, offered) = Connection::open(&endpoint, timeout).await?;
+        let client = Client { accepts_defaults: self.accept_defaults };
+        let (connection, offered) = Connection::open(&endpoint, client, timeout).await?;
         let connection = Arc::new(connection);
         let chosen = self.choose(offered)?;
         chosen.into_iter().map(|offered| self.tool(offered, connection.clone())).collect()

@@ -56,12 +56,12 @@ impl Layout {
         let root = grant(&existing_folder(&named(&shell.root))?, protected)?;
         let read_paths: Vec<_> = shell.read_paths.iter().map(|path| named(path)).collect();
         let mut layout = Self {
+            protected: protected.with_git_hooks(&root),
             root,
             read_paths: read_paths
                 .iter()
                 .map(|path| grant(path, protected))
                 .collect::<Result<_>>()?,
-            protected: protected.clone(),
             mounts: Mounts::new(),
         };
         layout.mount(SYSTEM.split(' ').map(PathBuf::from).chain(read_paths), home);
