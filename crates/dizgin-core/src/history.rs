@@ -68,12 +68,19 @@ pub struct History {
     epoch: u32,
     messages: Vec<Message>,
     call_ids: HashSet<Arc<str>>,
+    has_lost_text: bool,
     pub(crate) gauge: Gauge,
 }
 
 impl History {
     pub(crate) fn new(spec: &Spec) -> Self {
-        Self { epoch: 0, messages: Vec::new(), call_ids: HashSet::new(), gauge: Gauge::new(spec) }
+        Self {
+            epoch: 0,
+            messages: Vec::new(),
+            call_ids: HashSet::new(),
+            has_lost_text: false,
+            gauge: Gauge::new(spec),
+        }
     }
 
     /// Changes whenever anything but an append has happened.
@@ -89,6 +96,15 @@ impl History {
     /// About how many tokens the next prompt has.
     pub fn likely_tokens(&self) -> u64 {
         self.gauge.likely
+    }
+
+    /// Whether anything has been cut, summarised or shrunk away. A new epoch begins with that.
+    pub fn has_lost_text(&self) -> bool {
+        self.has_lost_text
+    }
+
+    pub(crate) fn lose_text(&mut self) {
+        self.epoch += u32::from(!std::mem::replace(&mut self.has_lost_text, true));
     }
 
     pub(crate) fn push(&mut self, message: Message) {
@@ -125,7 +141,7 @@ impl History {
     }
 
     pub(crate) fn restart(&mut self, spec: &Spec, opening: Arc<str>) {
-        *self = Self { epoch: self.epoch + 1, ..Self::new(spec) };
+        *self = Self { epoch: self.epoch + 1, has_lost_text: true, ..Self::new(spec) };
         self.push(Message::User(UserMessage { text: opening, attachments: Vec::new() }));
     }
 
@@ -144,7 +160,7 @@ impl History {
     /// Thinking goes at every level, since its signatures cover the results before it.
     pub(crate) fn shrink(&mut self, spec: &Spec, shrink: Shrink) {
         let stubbed = self.stubbed_by(shrink);
-        self.epoch += 1;
+        (self.epoch, self.has_lost_text) = (self.epoch + 1, true);
         self.gauge.forget(spec);
         for (index, message) in self.messages.iter_mut().enumerate() {
             match message {

@@ -227,6 +227,9 @@ impl Run {
         } else if self.inbox.is_empty() {
             turn.failed_steps += 1;
         }
+        if step.calls.iter().filter_map(OpenCall::result).any(|result| result.whole.is_some()) {
+            self.history.lose_text();
+        }
         let result = |call: OpenCall| {
             let Stage::Finished(Finished { outcome, text, media, .. }) = call.stage else {
                 return None;

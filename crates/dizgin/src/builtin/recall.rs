@@ -5,7 +5,8 @@ use std::borrow::Cow;
 
 use dizgin_core::text::clip;
 use dizgin_core::{
-    Attachment, CallEnd, Digest, Event, Memory, Record, Reply, Schema, ToolSpec, UserMessage,
+    Attachment, CallEnd, Catalog, Digest, Event, Memory, Price, Record, Reply, Run, Schema, Spec,
+    ToolSpec, UserMessage,
 };
 use regex::RegexBuilder;
 use serde::Deserialize;
@@ -45,6 +46,21 @@ pub(crate) fn tool() -> Tool {
     });
     let schema = Schema::from(json!({"type": "object", "properties": properties}));
     Tool::from_work(ToolSpec::new(NAME, description, schema), Work::Recall).read()
+}
+
+/// The agent as the model is shown it. A local model is often small, and one tool more can stop it
+/// calling any, so it is shown `recall` only once there is something to recall. Any other has it
+/// from the start, since a change of tools would void its paid cache and its thinking.
+pub(crate) fn spec_as_sent(run: &Run) -> Cow<'_, Spec> {
+    let spec = &**run.spec();
+    let is_local = spec.model.price == Price::default()
+        && Catalog::bundled().traits(&spec.model.name).is_none();
+    if !spec.memory.recall || !is_local || run.history().has_lost_text() {
+        return Cow::Borrowed(spec);
+    }
+    let mut spec = spec.clone();
+    spec.tools.retain(|tool| *tool.name != *NAME);
+    Cow::Owned(spec)
 }
 
 /// Answers a call of the `recall` tool from all of a run's records. `body` gives a stored text.

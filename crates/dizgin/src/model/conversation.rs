@@ -13,6 +13,7 @@ use super::Endpoint;
 use super::endpoint::read_small;
 use super::rejection::permanent;
 use super::wire::{self, Assembler, Encoder, Show};
+use crate::builtin::recall;
 use crate::{Agent, Delta};
 
 const LONGEST_ERROR: usize = 1000;
@@ -109,7 +110,7 @@ impl Conversation {
 
     /// The request's bytes. `prompt` is the prompt's likely size, or none for a count.
     fn encode(&mut self, run: &Run, request: &Request, prompt: Option<u64>) -> Bytes {
-        let (spec, history) = (run.spec(), run.history());
+        let (spec, history) = (&*recall::spec_as_sent(run), run.history());
         let wire = wire::of(spec.model.api);
         let mut body = Encoder::default();
         let kept = self.kept.filter(|kept| kept.epoch == history.epoch());

@@ -42,10 +42,13 @@ impl Protected {
     /// Also freezes the hooks that Git would run for a repository at `root`, wherever its
     /// configuration puts them.
     pub(super) fn with_git_hooks(&self, root: &Path) -> Self {
-        let Some(top) = root.ancestors().find(|folder| folder.join(".git").exists()) else { return self.clone() };
+        let Some(top) = root.ancestors().find(|folder| folder.join(".git").exists()) else {
+            return self.clone();
+        };
         let mut git = std::process::Command::new("git");
         git.args(["config", "--type=path", "core.hooksPath"]).current_dir(top).env_clear();
-        let needed = ["PATH", "HOME", "XDG_CONFIG_HOME"].map(|name| Some((name, std::env::var_os(name)?)));
+        let needed =
+            ["PATH", "HOME", "XDG_CONFIG_HOME"].map(|name| Some((name, std::env::var_os(name)?)));
         let stated = git.envs(needed.into_iter().flatten()).output().map(|output| output.stdout);
         match String::from_utf8_lossy(&stated.unwrap_or_default()).trim() {
             "" => self.clone(),

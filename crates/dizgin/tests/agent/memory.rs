@@ -164,3 +164,16 @@ async fn recall_finds_what_a_summary_replaced_but_nothing_of_another_run() {
     assert_has(result(&mock, 8), r#""id":"1.1""#);
     assert_has(result(&mock, 9), "Nothing matches");
 }
+
+#[tokio::test]
+async fn a_local_model_is_shown_recall_only_once_a_result_is_cut() {
+    let mock = mock([call("look", 1), call("page", 1), done()]);
+    let model = ModelSettings::new("local").scripted(mock.clone()).price(dizgin::Price::default());
+    run(World::default()
+        .agent(model)
+        .memory(Memory { max_result_bytes: 1000, ..Memory::default() }))
+    .await;
+
+    let lists_recall = |body: &Value| body["tools"].to_string().contains("recall");
+    assert_eq!(sent(&mock).iter().map(lists_recall).collect::<Vec<_>>(), [false, false, true]);
+}
