@@ -11,7 +11,7 @@ use crate::terminal::{self, style};
 pub(crate) const HELP: &str = "Exit status: 0 answered, 1 failed, 2 wrong command or agent file, \
     3 stopped at a limit, 4 waiting for a decision, 5 the model stopped, 130 cancelled.";
 
-const WRONG_INPUT: u8 = 2;
+pub(crate) const WRONG_INPUT: u8 = 2;
 
 /// As much of a result as there is when the machinery fails.
 #[derive(Serialize)]

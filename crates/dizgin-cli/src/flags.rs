@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use dizgin::file::AgentFile;
-use dizgin::testing::Script;
-use dizgin::{Agent, Approver, Error, Limits, Result, ToolChoice, Usd, bounds, input, perform};
+use dizgin::{Agent, Approver, Limits, Result, ToolChoice, Usd, input, perform};
 
 use crate::terminal::{self, Screen};
 
@@ -30,14 +29,9 @@ impl ModelFlags {
         let mut file = AgentFile::read(agent_file)?;
         file.model.clone_from(&self.model);
         file.tool_choice.clone_from(&self.tool_choice);
-        file.script = self.script.as_deref().map(read_script).transpose()?;
+        file.script = self.script.as_deref().map(input::read_script).transpose()?;
         Ok(file)
     }
-}
-
-pub(crate) fn read_script(path: &Path) -> Result<Script> {
-    let text = input::read_text(path, bounds::SCRIPT_BYTES)?;
-    Script::parse(&text).map_err(|error| Error::invalid(error).within(path.display()))
 }
 
 fn tool_choice(mode: &str) -> Result<ToolChoice, Infallible> {

@@ -36,6 +36,8 @@ mod response;
 mod script;
 #[cfg(feature = "server")]
 mod server;
+#[doc(hidden)]
+pub mod shorthand;
 
 pub use chat::Quirk;
 pub use fault::Fault;

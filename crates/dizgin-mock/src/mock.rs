@@ -70,7 +70,7 @@ struct State {
     requests: Vec<Request>,
     bill: Usd,
     cache: Cache,
-    /// The steps that were asked for, by sub-agent and index.
+    /// The steps that were asked for, by their script's key under `agents` and their index.
     reached: HashSet<(Option<String>, u32)>,
     /// How often each step was asked for without a cue.
     attempts: HashMap<u32, u32>,
@@ -95,7 +95,8 @@ impl Mock {
     /// A model that follows a script.
     pub fn new(script: Script) -> Self {
         let mut state = State::default();
-        script.family().iter().flat_map(|script| &script.steps).for_each(|s| state.learn_fields(s));
+        let steps = script.family().into_iter().flat_map(|(_, script)| &script.steps);
+        steps.for_each(|step| state.learn_fields(step));
         Self::with(Source::Script(Box::new(script)), state)
     }
 
@@ -165,11 +166,18 @@ impl Mock {
         self.state().bill
     }
 
-    /// How many of the script's steps, its sub-agents' included, no request has reached.
-    pub fn unused_steps(&self) -> usize {
-        let Source::Script(script) = &*self.source else { return 0 };
-        let steps: usize = script.family().iter().map(|script| script.steps.len()).sum();
-        steps - self.state().reached.len()
+    /// The steps that no request has reached, as "step 3" or "step 1 of `researcher`".
+    pub fn unused_steps(&self) -> Vec<String> {
+        let Source::Script(script) = &*self.source else { return Vec::new() };
+        let (state, mut unused) = (self.state(), Vec::new());
+        for (key, script) in script.family() {
+            let owner = key.map_or(String::new(), |key| format!(" of `{key}`"));
+            let indices = (0..).take(script.steps.len());
+            let left =
+                indices.filter(|&index| !state.reached.contains(&(key.map(Into::into), index)));
+            unused.extend(left.map(|index| format!("step {}{owner}", index + 1)));
+        }
+        unused
     }
 
     /// Answers one request.
@@ -235,9 +243,9 @@ impl Mock {
         let cue = &request.cue;
         match &*self.source {
             Source::Script(script) => {
-                let step = script.pick(cue)?;
+                let (key, step) = script.pick(cue)?;
                 if cue.purpose == Purpose::Step {
-                    self.state().reached.insert((cue.sub_agent.clone(), cue.index));
+                    self.state().reached.insert((key.map(Into::into), cue.index));
                 }
                 Ok(Cow::Borrowed(step))
             }

@@ -1,5 +1,6 @@
 //! What the model is to say.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -9,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::refusal::Checked;
+use crate::shorthand::Several;
 use crate::{Fault, Refusal};
 
 /// A model's replies, in order. It holds no state, so one script can serve many runs at once.
@@ -28,10 +30,11 @@ pub struct Script {
     /// The replies to requests for a summary.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub summaries: Vec<Step>,
-    /// The reply to every request for a closing answer.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub closing: Option<Step>,
-    /// Each sub-agent's script, by the name of the tool that starts it.
+    /// The replies to requests for a closing answer. The last one serves all later requests.
+    #[serde(skip_serializing_if = "Several::is_empty")]
+    pub closing: Several<Step>,
+    /// Each sub-agent's script, by the name of the tool that starts it. A key such as
+    /// `researcher@2-1` is for one call alone: the first of step 2.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub agents: BTreeMap<String, Script>,
 }
@@ -58,9 +61,9 @@ impl Script {
         self
     }
 
-    /// Sets the closing answer, a text or a whole [`Step`].
+    /// Adds a closing answer, a text or a whole [`Step`].
     pub fn closing(mut self, closing: impl Into<Step>) -> Self {
-        self.closing = Some(closing.into());
+        self.closing.0.push(closing.into());
         self
     }
 
@@ -70,14 +73,24 @@ impl Script {
         self
     }
 
-    pub(crate) fn pick(&self, cue: &Cue) -> Checked<&Step> {
+    /// Every call in its steps, and in those of its sub-agents.
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.family().into_iter().flat_map(|(_, script)| &script.steps).flat_map(|step| &step.calls)
+    }
+
+    /// The reply to a request, with the key under `agents` that it comes from.
+    pub(crate) fn pick(&self, cue: &Cue) -> Checked<(Option<&str>, &Step)> {
         let Some(tool) = &cue.sub_agent else {
-            return self.own_entry(cue).map_err(Refusal::new);
+            return Ok((None, self.own_entry(cue).map_err(Refusal::new)?));
         };
-        let script = self.sub_agent(tool).ok_or_else(|| {
-            Refusal::new(format!("the script has no entry for `{tool}` under `agents`"))
-        })?;
-        script.own_entry(cue).map_err(|lack| Refusal::new(format!("{lack} for the agent `{tool}`")))
+        let fitting =
+            self.family().into_iter().filter(|(key, _)| key.is_some_and(|key| names(key, cue)));
+        let (key, script) =
+            fitting.min_by_key(|(key, _)| Reverse(key.map(str::len))).ok_or_else(|| {
+                Refusal::new(format!("the script has no entry for `{tool}` under `agents`"))
+            })?;
+        let step = script.own_entry(cue);
+        Ok((key, step.map_err(|lack| Refusal::new(format!("{lack} for the agent `{tool}`")))?))
     }
 
     fn own_entry(&self, cue: &Cue) -> Result<&Step, String> {
@@ -85,22 +98,31 @@ impl Script {
             Purpose::Step => (&self.steps, "step"),
             Purpose::Summary => (&self.summaries, "summary"),
             Purpose::Closing => {
-                return self.closing.as_ref().ok_or("the script has no closing answer".into());
+                let closing = self.closing.or_last(cue.index as usize);
+                return closing.ok_or("the script has no closing answer".into());
             }
         };
         let number = u64::from(cue.index) + 1;
         entries.get(cue.index as usize).ok_or_else(|| format!("the script has no {name} {number}"))
     }
 
-    fn sub_agent(&self, tool: &str) -> Option<&Script> {
-        let nested = || self.agents.values().find_map(|script| script.sub_agent(tool));
-        self.agents.get(tool).or_else(nested)
+    /// This script and those of its sub-agents, at any depth, each with its key under `agents`.
+    pub(crate) fn family(&self) -> Vec<(Option<&str>, &Script)> {
+        let mut family = vec![(None, self)];
+        for (key, script) in &self.agents {
+            let members = script.family().into_iter();
+            family.extend(members.map(|(inner, script)| (inner.or(Some(key.as_str())), script)));
+        }
+        family
     }
+}
 
-    /// This script and those of its sub-agents, at any depth.
-    pub(crate) fn family(&self) -> Vec<&Script> {
-        [self].into_iter().chain(self.agents.values().flat_map(Script::family)).collect()
-    }
+/// Whether a key under `agents` is for this request's sub-agent, and for its call if it names one.
+fn names(key: &str, cue: &Cue) -> bool {
+    let (tool, call) = key.split_once('@').map_or((key, None), |(tool, call)| (tool, Some(call)));
+    let is_call =
+        |call| cue.run.as_ref().is_some_and(|run| run.as_str().ends_with(&format!("-{call}")));
+    cue.sub_agent.as_deref() == Some(tool) && call.is_none_or(is_call)
 }
 
 /// One reply. Its content is, in order: `thinking`, `blocks`, `say`, `calls`.

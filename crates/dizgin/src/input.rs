@@ -5,7 +5,8 @@ use std::io::Read;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use dizgin_core::{Attachment, Media, MediaType};
+use dizgin_core::{Attachment, Media, MediaType, bounds};
+use dizgin_mock::Script;
 
 use crate::{Error, Result};
 
@@ -29,6 +30,26 @@ pub fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>> {
 /// If it cannot be read, has more than `limit` bytes, or is not text.
 pub fn read_text(path: &Path, limit: usize) -> Result<String> {
     text(&read_file(path, limit)?, &path.display().to_string())
+}
+
+/// Reads a script.
+///
+/// # Errors
+///
+/// If the file cannot be read, or is not a script. The error has the line.
+pub fn read_script(path: &Path) -> Result<Script> {
+    let text = read_text(path, bounds::SCRIPT_BYTES)?;
+    Script::parse(&text).map_err(|error| Error::invalid(error).within(path.display()))
+}
+
+/// Reads a whole file as an [`attachment`].
+///
+/// # Errors
+///
+/// If it cannot be read, is too large for a message, or is of no kind that models take.
+pub fn read_attachment(path: &Path) -> Result<Attachment> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    attachment(&read_file(path, bounds::MESSAGE_BYTES)?, &name)
 }
 
 /// Reads `source`, which messages call `name`, to its end.

@@ -1,11 +1,16 @@
 //! The commands, a module each.
 
+mod check;
 mod decide;
+mod export;
+mod init;
+mod mock;
 mod resume;
 mod rm;
 mod run;
 mod runs;
 mod show;
+mod test;
 #[cfg(not(feature = "temporal"))]
 mod worker;
 
@@ -36,6 +41,16 @@ pub(crate) enum Command {
     Rm(rm::Args),
     /// Do the work of runs that are kept on a Temporal server
     Worker(worker::Args),
+    /// Write a starter agent, with a scenario
+    Init(init::Args),
+    /// Check an agent file, without calling a model
+    Check(check::Args),
+    /// Run scenarios: try agents with no key and no bill
+    Test(test::Args),
+    /// Turn a run into a scenario
+    Export(export::Args),
+    /// Serve a script as the model's API, on this machine
+    Mock(mock::Args),
 }
 
 impl Command {
@@ -49,6 +64,11 @@ impl Command {
             Self::Show(args) => args.run(place).await,
             Self::Rm(args) => args.run(place).await,
             Self::Worker(args) => args.run(place).await,
+            Self::Init(args) => args.run(place).await,
+            Self::Check(args) => args.run(place).await,
+            Self::Export(args) => args.run(place).await,
+            Self::Mock(args) => args.run(place).await,
+            Self::Test(args) => args.run(place).await,
         }
     }
 }

@@ -71,8 +71,7 @@ fn attachment(path: &Path) -> Result<Attachment> {
     if path == "-" {
         return input::attachment(&standard_input()?, STANDARD_INPUT);
     }
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    input::attachment(&input::read_file(path, MESSAGE_BYTES)?, &name)
+    input::read_attachment(path)
 }
 
 fn standard_input() -> Result<Vec<u8>> {

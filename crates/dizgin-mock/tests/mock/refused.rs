@@ -29,7 +29,7 @@ fn a_refusal_has_the_apis_format_and_costs_nothing() {
             "request_id": "req_scripted",
         })
     );
-    assert_eq!((mock.bill().nanos(), mock.requests().len(), mock.unused_steps()), (0, 1, 1));
+    assert_eq!((mock.bill().nanos(), mock.requests().len(), mock.unused_steps().len()), (0, 1, 1));
 }
 
 #[test]

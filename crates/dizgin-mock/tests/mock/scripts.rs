@@ -64,7 +64,7 @@ fn the_cue_picks_the_reply_in_any_order() {
         .closing("closing")
         .agent("helper", Script::new([Step::say("helper")]).agent("inner", inner));
     let mock = Mock::new(script);
-    assert_eq!(mock.unused_steps(), 5);
+    assert_eq!(mock.unused_steps().len(), 5);
     for (purpose, index, agent, expected) in [
         (Purpose::Step, 1, None, "two"),
         (Purpose::Step, 0, Some("inner"), "inner"),
@@ -75,7 +75,7 @@ fn the_cue_picks_the_reply_in_any_order() {
     ] {
         assert_eq!(words(&mock, purpose, index, agent), expected);
     }
-    assert_eq!(mock.unused_steps(), 2);
+    assert_eq!(mock.unused_steps().len(), 2);
 }
 
 #[test]

@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 
 use crate::Tool;
 
+pub(crate) const NAME: &str = "search_tools";
 /// How many tools deferring adds.
 pub(crate) const TOOLS: usize = 2;
 const MOST_FOUND: usize = 5;
@@ -52,7 +53,7 @@ pub(crate) fn tools(deferred: Vec<ToolSpec>) -> [Tool; TOOLS] {
     let call =
         |call: Call| ready(Err::<(), _>(format!("Name the tool itself, not `{}`.", call.name)));
     [
-        Tool::new("search_tools", description, search).pure(),
+        Tool::new(NAME, description, search).pure(),
         Tool::new(Spec::CALL_TOOL, "Calls a tool that search_tools found.", call).pure(),
     ]
 }

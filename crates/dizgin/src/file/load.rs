@@ -8,6 +8,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, try_join_all};
 
 use super::format::{Document, ToolEntry};
+use super::stage::{self, Reality, Stage};
 use super::tool_entry::Kind;
 use super::{AgentFile, folder, shown};
 use crate::tools::protected::Protected;
@@ -39,13 +40,17 @@ impl AgentFile {
     ///
     /// If a key, a price, a file, a program or a variable is missing, or a server does not start.
     pub async fn load(&self, setup: &Setup) -> Result<AgentBuilder> {
+        self.load_on(&Reality, setup).await
+    }
+
+    pub(crate) async fn load_on(&self, stage: &dyn Stage, setup: &Setup) -> Result<AgentBuilder> {
         let setup = Setup {
             skip_on_wait: setup.skip_on_wait || setup.mock.is_some(),
-            protected: self.protect(setup.protected.clone())?,
+            protected: stage.protect(self.protect(setup.protected.clone())?),
             mock: setup.mock.clone().or_else(|| Some(Mock::new(self.script.clone()?).forgetful())),
             ..setup.clone()
         };
-        Ok(self.load_one(&self.path, &setup).await?.source(Raw::of(self)))
+        Ok(self.load_one(&self.path, stage, &setup).await?.source(Raw::of(self)))
     }
 
     /// A model that could change these could widen its own rules, or run code outside the sandbox.
@@ -72,13 +77,14 @@ impl AgentFile {
     fn load_one<'a>(
         &'a self,
         path: &'a Path,
+        stage: &'a dyn Stage,
         setup: &'a Setup,
     ) -> BoxFuture<'a, Result<AgentBuilder>> {
         async move {
             let document = self.document(path)?;
             let model = self.model(path, document.model.get_ref().clone(), setup);
             let model = model.map_err(|error| self.at(path, document.model.span().start, error))?;
-            let tools = self.tools(path, &document, setup).await?;
+            let tools = self.tools(path, &document, stage, setup).await?;
             let mut agent = Agent::new(model)
                 .name(document.name(path))
                 .system(document.system.replace("\r\n", "\n"))
@@ -124,27 +130,37 @@ impl AgentFile {
         }
     }
 
-    async fn tools(&self, path: &Path, document: &Document, setup: &Setup) -> Result<Vec<Tool>> {
-        let Setup { env, protected, .. } = setup;
+    async fn tools(
+        &self,
+        path: &Path,
+        document: &Document,
+        stage: &dyn Stage,
+        setup: &Setup,
+    ) -> Result<Vec<Tool>> {
         let (folder, mut tools) = (folder(path), Vec::<Tool>::new());
         let at = |span: std::ops::Range<usize>| move |error| self.at(path, span.start, error);
         for entry in &document.tools {
-            let tool = self.entry(entry.get_ref(), folder, setup, &tools).await;
+            let tool = self.entry(entry.get_ref(), folder, stage, setup, &tools).await;
             let named = tool
                 .map_err(|error| error.within(format_args!("the tool `{}`", entry.get_ref().name)));
             tools.push(named.map_err(at(entry.span()))?);
         }
         if let Some(files) = &document.files {
-            tools.extend(files.get_ref().tools(folder, protected).map_err(at(files.span()))?);
+            tools.extend(
+                stage::files(stage, files.get_ref(), folder, setup).map_err(at(files.span()))?,
+            );
         }
         if let Some(shell) = &document.shell {
-            tools.push(shell.get_ref().tool(folder, env, protected).map_err(at(shell.span()))?);
+            tools.push(
+                stage::shell(stage, shell.get_ref(), folder, setup).map_err(at(shell.span()))?,
+            );
         }
         if let Some(computer) = &document.computer {
-            tools.extend(computer.get_ref().tools().map_err(at(computer.span()))?);
+            tools.extend(stage::computer(stage, computer.get_ref()).map_err(at(computer.span()))?);
         }
         let servers = document.mcp.iter().map(|server| {
-            server.get_ref().tools(folder, env).map(|tools| tools.map_err(at(server.span())))
+            stage::mcp(stage, server.get_ref(), folder, setup)
+                .map(|tools| tools.map_err(at(server.span())))
         });
         tools.extend(try_join_all(servers).await?.into_iter().flatten());
         Ok(tools)
@@ -154,6 +170,7 @@ impl AgentFile {
         &self,
         entry: &ToolEntry,
         folder: &Path,
+        stage: &dyn Stage,
         setup: &Setup,
         earlier: &[Tool],
     ) -> Result<Tool> {
@@ -162,14 +179,14 @@ impl AgentFile {
         }
         let tool = match entry.kind(folder)? {
             Kind::Agent(path) => {
-                let agent = self.load_one(&path, setup).await?.build();
-                agent
-                    .map_err(|error| error.within(shown(&path)))?
-                    .as_tool(&entry.name, &entry.description)
+                let agent = self.load_one(&path, stage, setup).await?.build();
+                let agent = agent.map_err(|error| error.within(shown(&path)))?;
+                let mut tool = agent.as_tool(&entry.name, &entry.description);
+                entry.declare(&mut tool.spec)?;
+                stage.local(tool)
             }
-            kind => entry.tool(kind, &setup.env)?,
+            kind => stage::entry(stage, entry, kind, folder, setup)?,
         };
-        crate::agent::check_tool(&tool.spec)?;
-        entry.declare(tool)
+        crate::agent::check_tool(&tool.spec).map(|()| tool)
     }
 }

@@ -13,6 +13,8 @@
 mod format;
 mod load;
 mod on_wait;
+mod outline;
+mod stage;
 mod syntax;
 mod tool_entry;
 
@@ -22,7 +24,9 @@ use std::path::{Path, PathBuf};
 use dizgin_core::{Limits, Schema, Spec, ToolChoice, bounds};
 use dizgin_mock::Script;
 pub use load::Setup;
+pub(crate) use outline::Outline;
 use serde::{Deserialize, Serialize};
+pub(crate) use stage::Stage;
 pub use syntax::parse_toml;
 
 use self::format::Document;
@@ -150,7 +154,7 @@ fn absolute(path: &Path) -> Result<PathBuf> {
     })
 }
 
-fn folder(file: &Path) -> &Path {
+pub(crate) fn folder(file: &Path) -> &Path {
     file.parent().unwrap_or(file)
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use dizgin_core::Schema;
+use dizgin_core::{Schema, ToolSpec};
 use serde_json::json;
 
 use super::format::ToolEntry;
@@ -78,14 +78,21 @@ impl ToolEntry {
     /// The tool, for every kind but a sub-agent.
     pub(super) fn tool(&self, kind: Kind<'_>, env: &Env) -> Result<Tool> {
         let (name, description) = (&self.name, &self.description);
-        match kind {
+        let mut tool = match kind {
             Kind::Command(command) => command.tool(name, description, self.schema()?, env),
             Kind::Http(http) => http.tool(name, description, self.schema()?, env),
             Kind::Sections(path) => Ok(Sections::load(path)?.tool(name, description)),
             Kind::Table(path, key) => Ok(Table::load(path, key)?.tool(name, description)),
             Kind::Save(path) => save(name, description, path),
             Kind::Agent(_) => Err(Error::invalid("a sub-agent is loaded from its own file")),
-        }
+        }?;
+        self.declare(&mut tool.spec).map(|()| tool)
+    }
+
+    /// The definition of a command or a request, which needs neither its program nor its variables.
+    pub(super) fn open_spec(&self) -> Result<ToolSpec> {
+        let mut spec = ToolSpec::new(&self.name, &self.description, self.schema()?);
+        self.declare(&mut spec).map(|()| spec)
     }
 
     fn schema(&self) -> Result<Schema> {
@@ -96,8 +103,7 @@ impl ToolEntry {
     }
 
     /// Applies the keys that every kind of tool has.
-    pub(super) fn declare(&self, mut tool: Tool) -> Result<Tool> {
-        let spec = &mut tool.spec;
+    pub(super) fn declare(&self, spec: &mut ToolSpec) -> Result<()> {
         if let Some(effect) = self.effect.filter(|&effect| effect != spec.effect) {
             if self.command.is_none() && self.http.is_none() {
                 return Err(Error::invalid(format_args!(
@@ -115,6 +121,6 @@ impl ToolEntry {
         spec.eager_input = self.eager_input.unwrap_or(spec.eager_input);
         spec.timeout =
             self.timeout_seconds.map(|seconds| Duration::from_secs(seconds.get())).or(spec.timeout);
-        Ok(tool)
+        Ok(())
     }
 }

@@ -200,7 +200,7 @@ fn url(base: &Url, route: Route) -> Url {
     url
 }
 
-fn base_url(settings: &ModelSettings, env: &Env) -> Result<Url> {
+pub(super) fn base_url(settings: &ModelSettings, env: &Env) -> Result<Url> {
     let (variable, official) = match settings.api {
         Api::Anthropic => ("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
         Api::OpenAi => ("OPENAI_BASE_URL", "https://api.openai.com/v1"),
@@ -219,19 +219,24 @@ fn base_url(settings: &ModelSettings, env: &Env) -> Result<Url> {
     Ok(url)
 }
 
-/// The key's variable and its value. A server that the agent names gets no key unasked.
+/// The variables that may hold the key. A server that the agent names gets no key unasked.
+pub(super) fn key_variables(settings: &ModelSettings) -> Vec<&str> {
+    match (&settings.api_key_env, &settings.base_url, settings.api) {
+        (Some(variable), ..) => vec![variable],
+        (None, Some(_), _) => Vec::new(),
+        (None, None, Api::Anthropic) => vec!["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+        (None, None, Api::OpenAi) => vec!["OPENAI_API_KEY"],
+    }
+}
+
+/// The key's variable and its value.
 fn key<'a>(settings: &'a ModelSettings, env: &Env) -> Result<Option<(&'a str, String)>> {
-    let variables: &[&str] = match (&settings.api_key_env, &settings.base_url, settings.api) {
-        (Some(variable), ..) => &[variable],
-        (None, Some(_), _) => return Ok(None),
-        (None, None, Api::Anthropic) => &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
-        (None, None, Api::OpenAi) => &["OPENAI_API_KEY"],
-    };
+    let variables = key_variables(settings);
+    let Some(usual) = variables.first() else { return Ok(None) };
     let found = variables.iter().find_map(|&variable| Some((variable, env.get(variable)?)));
     found.map(Some).ok_or_else(|| {
         Error::invalid(format_args!(
-            "{} is not set. Set it to your key, or try the agent for free on a script (--script)",
-            variables[0]
+            "{usual} is not set. Set it to your key, or try the agent for free on a script (--script)"
         ))
     })
 }

@@ -115,6 +115,15 @@ impl ModelSettings {
         Model { endpoint: Endpoint::scripted(&self, mock).into(), settings: self }
     }
 
+    /// The variable that should hold the key, if it is not set. The address must be a URL.
+    #[cfg(feature = "agent-file")]
+    pub(crate) fn missing_key(&self, env: &Env) -> Result<Option<String>> {
+        super::endpoint::base_url(self, env)?;
+        let variables = super::endpoint::key_variables(self);
+        let is_missing = variables.iter().all(|variable| env.get(variable).is_none());
+        Ok(variables.first().filter(|_| is_missing).map(|&variable| variable.into()))
+    }
+
     /// Fills in what the table knows, and refuses what the provider would.
     pub(crate) fn resolve(&self) -> Result<ModelSpec> {
         let traits = Catalog::bundled().traits(&self.name);

@@ -34,7 +34,7 @@ impl Protected {
         self.limit(path.as_ref(), Access::Read)
     }
 
-    pub(super) fn limit(mut self, path: &Path, access: Access) -> Self {
+    pub(crate) fn limit(mut self, path: &Path, access: Access) -> Self {
         self.paths.push((resolve(path), access));
         self
     }
@@ -84,7 +84,7 @@ fn is_env_file(name: &OsStr) -> bool {
 }
 
 /// The path without symbolic links, as far as it exists.
-pub(super) fn resolve(path: &Path) -> PathBuf {
+pub(crate) fn resolve(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
         (Some(folder), Some(name)) => resolve(folder).join(name),

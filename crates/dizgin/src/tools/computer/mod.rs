@@ -54,12 +54,20 @@ impl Computer {
     ///
     /// If the display cannot be reached, or takes no simulated input.
     pub fn tools(&self) -> Result<Vec<Tool>> {
+        self.reach().map(|()| self.members())
+    }
+
+    pub(crate) fn reach(&self) -> Result<()> {
         if is_blank(&self.display) {
             return Err(Error::invalid("`display` is empty. Name an X display, such as \":99\""));
         }
-        Display::open(&self.display, CancellationToken::new()).map_err(|error| {
+        Display::open(&self.display, CancellationToken::new()).map(drop).map_err(|error| {
             Error::invalid(format_args!("{} Start one, as with `Xvfb :99`", error.message))
-        })?;
+        })
+    }
+
+    /// The members, whether or not the display is there.
+    pub(crate) fn members(&self) -> Vec<Tool> {
         let set = Toolset { display: self.display.as_str().into() };
         let click = |name, about, button, times| {
             set.act(name, about, move |display, input| act::click(display, input, button, times))
@@ -69,7 +77,7 @@ impl Computer {
                 display.button(Button::Left, is_down)
             })
         };
-        Ok(vec![
+        vec![
             set.member("screenshot", "Shows the screen.", act::screenshot).read(),
             set.member("zoom", "Shows a region of the screen, enlarged.", act::zoom).read(),
             set.member("cursor_position", "Says where the cursor is.", act::cursor).read(),
@@ -88,7 +96,7 @@ impl Computer {
             set.act("type", "Types a text.", act::type_text),
             set.act("key", "Presses a key or a combination.", act::key),
             set.act("hold_key", "Holds a key or a combination down.", act::hold_key),
-        ])
+        ]
     }
 }
 

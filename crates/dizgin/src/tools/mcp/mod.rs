@@ -155,7 +155,7 @@ impl McpServer {
                 )));
             }
         }
-        offered.retain(|tool| self.only.is_none() || is_in(only, tool));
+        offered.retain(|tool| self.keeps(&names::for_model(&self.name, &tool.name)));
         Ok(offered)
     }
 
@@ -174,26 +174,39 @@ impl McpServer {
         })?;
 
         let hints = offered.annotations.as_ref().filter(|_| self.trust_annotations);
-        if is_in(&self.read, &offered) || hints.and_then(|hint| hint.read_only_hint) == Some(true) {
+        if hints.and_then(|hint| hint.read_only_hint) == Some(true) {
             spec.effect = Effect::Read;
         }
         spec.idempotent = hints.and_then(|hint| hint.idempotent_hint) == Some(true);
-        spec.approval = is_in(&self.allow, &offered).then_some(Approval::Allow);
-        spec.repeatable = is_in(&self.repeatable, &offered);
-        spec.timeout = self.timeout().or(spec.timeout);
 
         let name = offered.name;
-        Ok(Tool::from_spec(spec, move |input, context| {
+        Ok(Tool::from_spec(self.declare(spec), move |input, context| {
             let (connection, name) = (connection.clone(), name.to_string());
             async move { connection.call(name, input, &context.key).await }
         }))
     }
 
+    /// Whether the model gets the tool that it would know by this name.
+    pub(crate) fn keeps(&self, tool: &str) -> bool {
+        self.only.as_ref().is_none_or(|only| self.lists(only, tool))
+    }
+
+    /// Applies the user's rules to one of the server's tools.
+    pub(crate) fn declare(&self, spec: ToolSpec) -> ToolSpec {
+        ToolSpec {
+            effect: if self.lists(&self.read, &spec.name) { Effect::Read } else { spec.effect },
+            approval: self.lists(&self.allow, &spec.name).then_some(Approval::Allow),
+            repeatable: self.lists(&self.repeatable, &spec.name),
+            timeout: self.timeout().or(spec.timeout),
+            ..spec
+        }
+    }
+
+    fn lists(&self, own_names: &[String], tool: &str) -> bool {
+        own_names.iter().any(|name| names::for_model(&self.name, name) == tool)
+    }
+
     fn timeout(&self) -> Option<Duration> {
         self.timeout_seconds.map(|seconds| Duration::from_secs(seconds.get()))
     }
-}
-
-fn is_in(names: &[String], tool: &Offered) -> bool {
-    names.iter().any(|name| *name == tool.name)
 }

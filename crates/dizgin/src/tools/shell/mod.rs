@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use dizgin_core::Approval;
+use dizgin_core::{Approval, Schema, ToolSpec};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,8 @@ use self::layout::Layout;
 use self::site::Site;
 use super::protected::Protected;
 use crate::{Env, Result, Tool, ToolError};
+
+const NAME: &str = "shell";
 
 /// A shell that writes only in one folder, and reads only that, the system and the paths named.
 ///
@@ -79,12 +81,21 @@ impl Shell {
         let layout = Arc::new(Layout::new(self, folder, env, protected)?);
         let bubblewrap = Arc::new(Bubblewrap::find(self, &layout, env)?);
         let function = move |input: Input| run(bubblewrap.clone(), layout.clone(), input.command);
-        let mut tool = Tool::new("shell", self.description(), function).repeatable();
-        tool.spec.approval = self.approval;
-        if let Some(seconds) = self.timeout_seconds {
-            tool = tool.timeout(Duration::from_secs(seconds.get()));
-        }
+        let mut tool = Tool::new(NAME, "", function);
+        tool.spec = self.spec();
         Ok(tool)
+    }
+
+    /// The tool's definition, which needs no sandbox.
+    pub(crate) fn spec(&self) -> ToolSpec {
+        let spec = ToolSpec::new(NAME, self.description(), Schema::of::<Input>());
+        let timeout = self.timeout_seconds.map(|seconds| Duration::from_secs(seconds.get()));
+        ToolSpec {
+            approval: self.approval,
+            repeatable: true,
+            timeout: timeout.or(spec.timeout),
+            ..spec
+        }
     }
 
     fn description(&self) -> String {

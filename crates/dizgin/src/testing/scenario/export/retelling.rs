@@ -1,0 +1,264 @@
+//! Reading a run's records for what came from outside it: the person, the model and the tools.
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+
+use dizgin_core::{
+    AskId, CallId, CallOutcome, Cue, Digest, Event, Finished, Limits, Media, Pending, Purpose,
+    Record, Status, UserMessage,
+};
+use dizgin_mock::shorthand::{Either, Several};
+use dizgin_mock::{Script, Step};
+
+use super::{Member, replies, stated_input};
+use crate::file::Outline;
+use crate::testing::scenario::format::{
+    Answer, Canned, Document, Ending, NoBecause, OtherLimits, Turn, Word,
+};
+use crate::{Journal, Result};
+
+/// A wait for a decision leaves no trace in the scenario. A crash is retold as a cancel.
+#[derive(Default)]
+pub(super) struct Retelling {
+    earlier_turns: Vec<Turn>,
+    turn: Turn,
+    /// The brakes before this turn, and now.
+    limits: (Limits, Limits),
+    /// How many of this turn's requests have ended.
+    requests: u32,
+    stop: Option<Status>,
+    /// Each member's script, and the request that it last sent.
+    scripts: Vec<(Script, Cue)>,
+    decisions: Vec<(String, Answer)>,
+    /// Each question's tool, and its place in `decisions`.
+    asks: HashMap<AskId, (String, Option<usize>)>,
+    /// The question that the person has before them.
+    open_ask: Option<AskId>,
+    results: Vec<Canned>,
+    /// The calls under way, each with its member and its place in `results`.
+    running: Vec<(usize, CallId, usize)>,
+    /// A result that has not changed is stored without its pictures.
+    media: HashMap<Digest, Vec<Media>>,
+}
+
+impl Retelling {
+    pub(super) async fn of(
+        journal: &Journal,
+        family: &[Member],
+        records: &[(usize, Record)],
+        outline: &Outline,
+    ) -> Result<Document> {
+        let scripts = vec![Default::default(); family.len()];
+        let mut told =
+            Self { limits: (outline.limits, outline.limits), scripts, ..Self::default() };
+        for (index, &(member, Record { ref event, .. })) in records.iter().enumerate() {
+            match event {
+                Event::RequestSent(_) | Event::Replied { .. } | Event::RequestFailed { .. } => {
+                    told.of_model(member, event);
+                }
+                Event::ToolStarted { call, .. } => {
+                    told.start(member, &family[member], *call, outline)
+                }
+                Event::ToolFinished(finished) => told.finish(member, finished, journal).await?,
+                // A sub-agent's questions come up to the run that was started.
+                _ if member == 0 => told.of_person(event, &records[index + 1..]),
+                _ => {}
+            }
+        }
+        Ok(told.into_document(family))
+    }
+
+    fn of_person(&mut self, event: &Event, later: &[(usize, Record)]) {
+        match event {
+            Event::Started(start) => self.change_limits(start.limits),
+            Event::LimitsChanged(limits) => self.change_limits(*limits),
+            Event::UserSaid(UserMessage { text, attachments }) => {
+                self.turn.say = Some(text.to_string());
+                self.turn.attach = Several(attachments.iter().cloned().map(Either::Long).collect());
+            }
+            Event::Resumed => self.resume(brings_message(later)),
+            Event::Asked(ask) => {
+                let Pending { call, tool, .. } = &ask.pending;
+                self.asks.entry(call.clone()).or_insert_with(|| (tool.to_string(), None));
+                self.answer(call, Either::Short(Word::Later));
+                self.open_ask = Some(call.clone());
+            }
+            Event::Deferred(_) => self.open_ask = None,
+            Event::Decided { ask, decision } => {
+                self.answer(
+                    ask,
+                    match (decision.approved, decision.reason.clone()) {
+                        (true, _) => Either::Short(Word::Yes),
+                        (false, None) => Either::Short(Word::No),
+                        (false, Some(no)) => Either::Long(NoBecause { no }),
+                    },
+                );
+            }
+            Event::Stopped(stop) => {
+                self.stop = Some(stop.status);
+                if matches!(stop.status, Status::Cancelled | Status::TimeLimit) {
+                    self.cut_short();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn change_limits(&mut self, limits: Limits) {
+        self.limits.1 = limits;
+        self.turn.limits = OtherLimits::between(self.limits.0, limits);
+    }
+
+    fn answer(&mut self, ask: &AskId, answer: Answer) {
+        self.open_ask = None;
+        match self.asks.get_mut(ask) {
+            Some((_, Some(place))) => self.decisions[*place].1 = answer,
+            Some((tool, place)) => {
+                *place = Some(self.decisions.len());
+                self.decisions.push((tool.clone(), answer));
+            }
+            None => {}
+        }
+    }
+
+    fn resume(&mut self, brings_message: bool) {
+        match self.stop.take() {
+            Some(Status::Waiting) if !brings_message => return,
+            Some(_) => {}
+            None => self.cut_short(),
+        }
+        self.earlier_turns.push(std::mem::take(&mut self.turn));
+        (self.limits.0, self.requests) = (self.limits.1, 0);
+    }
+
+    /// Puts a cancel where the run was: in a call, at a question, or before its next request.
+    fn cut_short(&mut self) {
+        let (running, ask) = (std::mem::take(&mut self.running), self.open_ask.take());
+        if let Some((_, others)) = running.split_first() {
+            // One call's cancel ends them all.
+            others.iter().rev().for_each(|&(.., place)| drop(self.results.remove(place)));
+        } else if let Some(ask) = ask {
+            self.answer(&ask, Either::Short(Word::Cancel));
+            // If the run goes on, it asks again.
+            self.asks.entry(ask).and_modify(|(_, place)| *place = None);
+        } else {
+            self.turn.cancel_at_request = NonZeroU32::new(self.requests + 1);
+        }
+    }
+
+    fn of_model(&mut self, member: usize, event: &Event) {
+        let (script, cue) = &mut self.scripts[member];
+        match event {
+            Event::RequestSent(request) => return cue.clone_from(&request.cue),
+            Event::Replied { reply, .. } => {
+                let step = entry(script, cue);
+                *step = Step { faults: std::mem::take(&mut step.faults), ..replies::step(reply) };
+            }
+            Event::RequestFailed { failure, .. } if let Some(fault) = replies::fault(failure) => {
+                entry(script, cue).faults.push(fault);
+            }
+            _ => return,
+        }
+        self.requests += 1;
+    }
+
+    fn start(&mut self, index: usize, member: &Member, id: CallId, outline: &Outline) {
+        let Ok(place) = member.calls.binary_search_by_key(&id, |call| call.id) else { return };
+        let call = &member.calls[place];
+        if call.calls.is_none() && !outline.is_built_in(&call.tool) {
+            self.running.push((index, id, self.results.len()));
+            self.results.push(Canned {
+                tool: call.tool.clone(),
+                input: stated_input(&call.input),
+                outcome: Ending::Cancel,
+                text: String::new(),
+                media: Vec::new(),
+            });
+        }
+    }
+
+    async fn finish(
+        &mut self,
+        member: usize,
+        finished: &Finished,
+        journal: &Journal,
+    ) -> Result<()> {
+        let ended =
+            self.running.extract_if(.., |(owner, id, _)| (*owner, *id) == (member, finished.call));
+        let Some((.., place)) = ended.last() else { return Ok(()) };
+        let canned = &mut self.results[place];
+        canned.outcome = match finished.outcome {
+            CallOutcome::Ok => Ending::Ok,
+            CallOutcome::Unknown => Ending::Unknown,
+            _ => Ending::Error,
+        };
+        canned.text = match finished.whole {
+            Some(whole) => journal.body(whole).await?,
+            None => finished.text.to_string(),
+        };
+        canned.media =
+            self.media.entry(finished.digest).or_insert_with(|| finished.media.clone()).clone();
+        Ok(())
+    }
+
+    fn into_document(mut self, family: &[Member]) -> Document {
+        let mut document = Document::default();
+        for (tool, answer) in self.decisions {
+            document.decisions.entry(tool).or_default().0.push(answer);
+        }
+        let mut counts = HashMap::<_, usize>::new();
+        self.results.iter().for_each(|canned| *counts.entry(canned.tool.clone()).or_default() += 1);
+        self.results
+            .iter_mut()
+            .filter(|canned| counts[&canned.tool] == 1)
+            .for_each(|canned| canned.input = None);
+
+        let mut scripts = self.scripts.into_iter().map(|(script, _)| script);
+        let mut script = scripts.next().unwrap_or_default();
+        script
+            .agents
+            .extend(family[1..].iter().map(|member| script_key(member, family)).zip(scripts));
+        self.earlier_turns.push(self.turn);
+        let Turn { say, attach, limits, cancel_at_request } = self.earlier_turns.remove(0);
+        Document {
+            task: say.unwrap_or_default(),
+            attach,
+            limits,
+            cancel_at_request,
+            then: self.earlier_turns,
+            script: Some(Either::Long(script)),
+            results: self.results,
+            ..document
+        }
+    }
+}
+
+/// Whether the records that follow a resume begin with a user's message.
+fn brings_message(later: &[(usize, Record)]) -> bool {
+    let mut events = later.iter().map(|(_, record)| &record.event);
+    let first =
+        events.find(|event| !matches!(event, Event::LimitsChanged(_) | Event::Decided { .. }));
+    matches!(first, Some(Event::UserSaid(_)))
+}
+
+/// The script's entry for a request.
+fn entry<'a>(script: &'a mut Script, cue: &Cue) -> &'a mut Step {
+    let entries = match cue.purpose {
+        Purpose::Step => &mut script.steps,
+        Purpose::Summary => &mut script.summaries,
+        Purpose::Closing => &mut script.closing.0,
+    };
+    let index = cue.index as usize;
+    entries.resize_with(entries.len().max(index + 1), Step::default);
+    &mut entries[index]
+}
+
+/// A sub-agent that ran more than once has a script for each of its calls.
+fn script_key(member: &Member, family: &[Member]) -> String {
+    let tool = member.tool.as_deref().unwrap_or_default();
+    let is_alone = family.iter().filter(|other| other.tool == member.tool).count() == 1;
+    match member.id.as_str().strip_prefix(family[0].id.as_str()) {
+        Some(places) if !is_alone => format!("{tool}@{}", places.trim_start_matches('-')),
+        _ => tool.into(),
+    }
+}
