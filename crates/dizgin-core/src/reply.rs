@@ -83,6 +83,8 @@ pub struct Failure {
 pub enum FailureKind {
     /// The same request may work later, after the wait that the server named, if any.
     Transient(Option<Duration>),
+    /// The same, and the cause is that too much is being sent.
+    RateLimited(Option<Duration>),
     /// The prompt does not fit the window.
     TooLong,
     /// The provider no longer accepts the history's thinking blocks.

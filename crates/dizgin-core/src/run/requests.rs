@@ -11,6 +11,7 @@ use crate::{
 };
 
 const RETRIES: u32 = 4;
+const SHORTEST_WAIT: Duration = Duration::from_millis(100);
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
 
@@ -197,8 +198,16 @@ impl Run {
         self.requests.count_unanswered(purpose);
         match failure.kind {
             FailureKind::Abandoned => {}
-            FailureKind::Transient(wait) if self.requests.retries < RETRIES => {
-                self.requests.retry_at = at + wait.unwrap_or_else(|| self.backoff());
+            // A batch's runs and sub-agents crowd each other, so they wait as long as their time lasts.
+            FailureKind::RateLimited(wait) if self.start.parent.is_some() => {
+                let backoff = || self.backoff(self.requests.attempts(purpose) - 1);
+                self.requests.retry_at = at + wait.unwrap_or_else(backoff).max(SHORTEST_WAIT);
+            }
+            FailureKind::Transient(wait) | FailureKind::RateLimited(wait)
+                if self.requests.retries < RETRIES =>
+            {
+                let backoff = || self.backoff(self.requests.retries);
+                self.requests.retry_at = at + wait.unwrap_or_else(backoff);
                 self.requests.retries += 1;
             }
             _ if purpose == Purpose::Closing => self.requests.closed = true,
@@ -206,7 +215,7 @@ impl Run {
             FailureKind::StaleThinking if self.history.gains_from(Shrink::Thinking) => {
                 self.requests.must_shrink = Some(Shrink::Thinking);
             }
-            FailureKind::Transient(_) => {
+            FailureKind::Transient(_) | FailureKind::RateLimited(_) => {
                 let reason =
                     format!("The request failed {} times: {}", RETRIES + 1, failure.message);
                 self.halt(Stop::new(Status::Failed, reason));
@@ -222,11 +231,9 @@ impl Run {
     }
 
     /// Doubles with each retry, less up to a quarter that differs by run, so that runs spread out.
-    fn backoff(&self) -> Duration {
-        let full = (FIRST_BACKOFF * (1 << self.requests.retries)).min(LONGEST_BACKOFF);
-        let jitter =
-            Digest::of(format!("{} {} {}", self.id, self.past.steps, self.requests.retries)).bits()
-                % 250;
+    fn backoff(&self, retries: u32) -> Duration {
+        let full = (FIRST_BACKOFF * (1 << retries.min(RETRIES))).min(LONGEST_BACKOFF);
+        let jitter = Digest::of(format!("{} {} {retries}", self.id, self.past.steps)).bits() % 250;
         full - full * jitter as u32 / 1000
     }
 }

@@ -111,9 +111,7 @@ impl Endpoint {
         }
         let body = read_small(response.body).await;
         let failure = rejection::classify(response.status, &response.headers, &body);
-        if let (StatusCode::TOO_MANY_REQUESTS, FailureKind::Transient(wait)) =
-            (response.status, failure.kind)
-        {
+        if let FailureKind::RateLimited(wait) = failure.kind {
             let calm_at = self.made.elapsed().saturating_add(wait.unwrap_or(RATE_LIMIT_PAUSE));
             let calm_at = u64::try_from(calm_at.as_millis()).unwrap_or(u64::MAX);
             self.calm_at.fetch_max(calm_at, Ordering::Relaxed);

@@ -54,6 +54,9 @@ pub(super) fn classify(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> 
     let kind = match by_wording(&text) {
         Some(kind) => kind,
         None if status == StatusCode::PAYLOAD_TOO_LARGE => FailureKind::TooLong,
+        None if should_retry && status == StatusCode::TOO_MANY_REQUESTS => {
+            FailureKind::RateLimited(retry_after(headers))
+        }
         None if should_retry => FailureKind::Transient(retry_after(headers)),
         None => FailureKind::Permanent,
     };

@@ -90,6 +90,7 @@ pub(super) fn replied(span: &Span, reply: &Reply, settlement: &Settlement) {
 pub(super) fn failed(span: &Span, failure: &Failure, settlement: &Settlement) {
     let kind = match failure.kind {
         FailureKind::Transient(_) => "transient",
+        FailureKind::RateLimited(_) => "rate_limited",
         FailureKind::TooLong => "too_long",
         FailureKind::StaleThinking => "stale_thinking",
         FailureKind::Abandoned => "abandoned",

@@ -65,6 +65,7 @@ pub(super) fn fault(failure: &Failure) -> Option<Fault> {
         FailureKind::Transient(_) => {
             Fault::retry_after(status.filter(is_passing).unwrap_or(503), 0)
         }
+        FailureKind::RateLimited(_) => Fault::retry_after(429, 0),
         FailureKind::TooLong => rejection(400, "prompt is too long"),
         FailureKind::StaleThinking | FailureKind::Permanent => {
             let status = status.filter(|status| (400..500).contains(status) && !is_passing(status));
