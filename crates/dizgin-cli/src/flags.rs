@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use dizgin::file::AgentFile;
-use dizgin::{Agent, Approver, Limits, Result, ToolChoice, Usd, input, perform};
+use dizgin::{Agent, Approver, Error, Limits, Result, ToolChoice, Usd, input, perform};
 
 use crate::terminal::{self, Screen};
 
@@ -103,6 +103,16 @@ pub(crate) enum OnAsk {
 impl AskFlags {
     pub(crate) fn on_ask(&self) -> OnAsk {
         self.on_ask.unwrap_or(if terminal::is_attended() { OnAsk::Prompt } else { OnAsk::Wait })
+    }
+
+    /// For runs that go side by side, whose questions would mix on a terminal.
+    pub(crate) fn without_prompt(self) -> Result<Self> {
+        if self.on_ask == Some(OnAsk::Prompt) {
+            return Err(Error::invalid(
+                "a batch cannot prompt. Leave --on-ask out, and its calls wait for `dizgin approve`",
+            ));
+        }
+        Ok(Self { on_ask: self.on_ask.or(Some(OnAsk::Wait)), ..self })
     }
 
     /// Whether every question would be left for later.

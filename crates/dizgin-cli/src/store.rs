@@ -1,6 +1,6 @@
 //! Where a command finds stored runs: in the journal, or on Temporal.
 
-use dizgin::{Filter, Journal, Position, Record, Result, RunId, RunInfo, Stored, Total};
+use dizgin::{Filter, Journal, Kind, Position, Record, Result, RunId, RunInfo, Stored, Total};
 
 #[derive(Clone)]
 pub(crate) enum Store {
@@ -30,6 +30,17 @@ impl Store {
         info(run: &RunId) -> RunInfo;
         load(run: &RunId) -> Stored;
         remove(run: &RunId) -> ();
+    }
+
+    /// The journal, if this id is a batch's. Only a journal has batches.
+    pub(crate) async fn journal_of_batch(&self, id: &RunId) -> Result<Option<Journal>> {
+        match self {
+            Self::Local(journal) => {
+                Ok((journal.info(id).await?.kind == Kind::Batch).then(|| journal.clone()))
+            }
+            #[cfg(feature = "temporal")]
+            Self::Temporal(_) => Ok(None),
+        }
     }
 
     pub(crate) async fn records(&self, run: &RunId) -> Result<Vec<Record>> {

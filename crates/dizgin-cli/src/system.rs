@@ -23,6 +23,19 @@ pub(crate) fn hide_own_environment() {
     rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable).ok();
 }
 
+/// Each job holds a connection, and the usual soft limit on open files is as low as 256.
+pub(crate) fn allow_many_files() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        /// The most that macOS grants.
+        const AMPLE: u64 = 10_240;
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        let current = current.map(|current| current.max(maximum.unwrap_or(AMPLE).min(AMPLE)));
+        setrlimit(Resource::Nofile, Rlimit { current, maximum }).ok();
+    }
+}
+
 /// Throws away what has been typed but not yet read.
 pub(crate) fn drop_typed_ahead() {
     #[cfg(unix)]

@@ -18,6 +18,8 @@ pub const TOOL_OUTPUT_BYTES: usize = 128 * MIB;
 pub const JSON_DEPTH: usize = 64;
 /// Calls in one reply.
 pub const CALLS_PER_STEP: usize = 256;
+/// Tasks in one batch.
+pub const BATCH_TASKS: usize = 1_000_000;
 
 /// Whether a value is nested deeper than [`JSON_DEPTH`].
 pub fn is_too_deep(value: &serde_json::Value) -> bool {

@@ -2,6 +2,7 @@
 
 mod agent;
 mod approver;
+mod batch;
 mod builtin;
 mod driver;
 mod env;
@@ -22,6 +23,7 @@ pub mod trace;
 
 pub use agent::{Agent, AgentBuilder, Launch, Running, Waiting};
 pub use approver::Approver;
+pub use batch::{Batch, BatchProgress, BatchReport, Task, TaskId, TaskResult};
 pub use dizgin_core::*;
 pub use env::Env;
 pub use error::{Error, ErrorKind, Result};

@@ -1,5 +1,6 @@
 //! The commands, a module each.
 
+mod batch;
 mod check;
 mod decide;
 mod export;
@@ -33,6 +34,8 @@ pub(crate) enum Command {
     Approve(decide::Approve),
     /// Say no to a waiting call, and go on
     Deny(decide::Deny),
+    /// Run an agent on many tasks, under one total
+    Batch(batch::Args),
     /// List runs, and what they cost
     Runs(runs::Args),
     /// Print a run with its receipt
@@ -60,6 +63,7 @@ impl Command {
             Self::Resume(args) => args.run(place).await,
             Self::Approve(args) => args.run(place).await,
             Self::Deny(args) => args.run(place).await,
+            Self::Batch(args) => args.run(place).await,
             Self::Runs(args) => args.run(place).await,
             Self::Show(args) => args.run(place).await,
             Self::Rm(args) => args.run(place).await,

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use dizgin::perform::News;
-use dizgin::{Result, Status};
+use dizgin::{Error, Result, Status};
 
+use super::batch;
 use super::run::message;
 use crate::flags::{AskFlags, LimitFlags};
 use crate::place::Place;
@@ -13,7 +14,7 @@ use crate::session::{Reopened, print_again};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A run's id, the start of one, or `last`
+    /// A run's or a batch's id, the start of one, or `last`
     run: String,
     /// Something new to say
     message: Option<String>,
@@ -24,12 +25,21 @@ pub(crate) struct Args {
     limits: LimitFlags,
     #[command(flatten)]
     ask: AskFlags,
+    #[command(flatten)]
+    batch: batch::ResumeFlags,
 }
 
 impl Args {
     pub(crate) async fn run(self, place: &Place) -> Result<ExitCode> {
         let store = place.runs().await?;
         let run = store.find(&self.run).await?;
+        if let Some(journal) = store.journal_of_batch(&run).await? {
+            if self.message.is_some() {
+                return Err(Error::invalid("a batch takes no message. Name one of its runs"));
+            }
+            return self.batch.resume(place, journal, &run, self.limits, self.ask).await;
+        }
+        self.batch.refuse_for(&run)?;
         let stored = store.load(&run).await?;
         let message = self.message.map(|words| message(Some(words), &self.attach)).transpose()?;
         // This needs no key and starts no server.

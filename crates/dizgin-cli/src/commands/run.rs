@@ -67,7 +67,7 @@ pub(super) fn message(words: Option<String>, files: &[PathBuf]) -> Result<UserMe
     perform::check_message(&message).map(|()| message)
 }
 
-fn attachment(path: &Path) -> Result<Attachment> {
+pub(super) fn attachment(path: &Path) -> Result<Attachment> {
     if path == "-" {
         return input::attachment(&standard_input()?, STANDARD_INPUT);
     }

@@ -11,7 +11,7 @@ use crate::terminal;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A run's id, the start of one, or `last`
+    /// A run's or a batch's id, the start of one, or `last`
     run: String,
     /// Print long inputs, results and summaries whole
     #[arg(long)]
@@ -21,7 +21,11 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) async fn run(self, place: &Place) -> Result<ExitCode> {
         let store = place.runs().await?;
-        let report = Report::load(&store, &store.find(&self.run).await?).await?;
+        let run = store.find(&self.run).await?;
+        if let Some(journal) = store.journal_of_batch(&run).await? {
+            return super::batch::show(place, &journal, &run).await;
+        }
+        let report = Report::load(&store, &run).await?;
         if place.json {
             terminal::print_json(&report.json())?;
         } else {

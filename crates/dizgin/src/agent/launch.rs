@@ -98,6 +98,11 @@ impl Launch {
         self
     }
 
+    /// Makes a new run one of a batch, with this id.
+    pub(crate) fn within(self, batch: &RunId, id: &RunId) -> Self {
+        Self { parent: Some(batch.clone()), id: id.clone(), ..self }
+    }
+
     /// Stores what is new, and leaves the run going in a task of its own.
     ///
     /// # Errors

@@ -123,6 +123,10 @@ impl Agent {
         self.journal.get_or_init(Journal::in_memory).clone()
     }
 
+    pub(crate) fn approver(&self) -> &Approver {
+        &self.parts.approver
+    }
+
     pub(crate) fn endpoint(&self) -> &Arc<Endpoint> {
         &self.parts.endpoint
     }

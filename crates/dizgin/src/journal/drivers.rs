@@ -13,7 +13,7 @@ pub(super) const SUFFIX: &str = "-drivers";
 
 pub(super) struct Drivers {
     /// None for a store in memory, which has no other driver.
-    folder: Option<PathBuf>,
+    pub(super) folder: Option<PathBuf>,
     name: String,
     lock: Option<File>,
 }

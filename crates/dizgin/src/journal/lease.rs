@@ -16,15 +16,15 @@ use crate::Result;
 /// While this lives, no other driver can have the run.
 pub(crate) struct Lease {
     journal: Journal,
-    row: Row,
+    pub(super) row: Row,
     /// Tells this lease from a later one on the same run.
-    ticket: u64,
+    pub(super) ticket: u64,
     is_held: bool,
 }
 
 impl Lease {
     /// Made before the store is asked, so that a caller who stops waiting still frees the run.
-    fn new(journal: &Journal) -> Self {
+    pub(super) fn new(journal: &Journal) -> Self {
         static TICKETS: AtomicU64 = AtomicU64::new(0);
         let ticket = TICKETS.fetch_add(1, Ordering::Relaxed);
         Self { journal: journal.clone(), row: 0, ticket, is_held: true }

@@ -152,7 +152,7 @@ impl FromStr for State {
     }
 }
 
-fn named<'a, T: Deserialize<'a>>(name: &'a str) -> Result<T, serde::de::value::Error> {
+pub(super) fn named<'a, T: Deserialize<'a>>(name: &'a str) -> Result<T, serde::de::value::Error> {
     T::deserialize(name.into_deserializer())
 }
 

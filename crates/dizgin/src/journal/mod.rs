@@ -1,6 +1,8 @@
 //! The journal: every run's records and wallet, in SQLite.
 
 mod append;
+mod batch_lease;
+mod batches;
 mod database;
 mod drivers;
 mod lease;
@@ -13,6 +15,8 @@ mod worker;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use batch_lease::{Arrivals, BatchLease, NewTask, Plan};
+pub(crate) use batches::Entry;
 use dizgin_core::{Digest, Funds, Outcome, Record, Run, RunId};
 pub(crate) use lease::Lease;
 pub use listing::{Filter, Kind, RunInfo, State, Total};
@@ -155,7 +159,7 @@ impl Journal {
         self.worker.write(move |store| store.request_cancel(&run)).await
     }
 
-    /// Deletes a run, with its sub-agents' runs. What it cost stays on any wallet above it.
+    /// Deletes a run with its sub-agents' runs, or a batch with its runs. What it cost stays on any wallet above it.
     ///
     /// # Errors
     ///

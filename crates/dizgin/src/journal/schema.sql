@@ -37,3 +37,22 @@ CREATE INDEX body_uses_by_digest ON body_uses (digest);
 
 -- Runs that someone has asked their driver to cancel.
 CREATE TABLE cancels (run INTEGER PRIMARY KEY) STRICT;
+
+-- What a batch has besides its row in `runs`.
+CREATE TABLE batches (
+    row INTEGER PRIMARY KEY,
+    key BLOB, -- the same for batches of the same work
+    has_all_tasks INTEGER NOT NULL DEFAULT 0,
+    plan TEXT NOT NULL -- JSON
+) STRICT;
+
+-- The id of a task's run is its batch's id, a hyphen, and its number.
+CREATE TABLE tasks (
+    batch INTEGER,
+    number INTEGER,
+    id TEXT NOT NULL, -- JSON
+    problem TEXT, -- why it cannot be run
+    delivered TEXT, -- the status of the last result that the caller was given
+    message TEXT, -- JSON, until its run has it
+    PRIMARY KEY (batch, number)
+) STRICT;

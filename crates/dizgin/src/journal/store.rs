@@ -19,7 +19,7 @@ pub(super) type Row = i64;
 pub(super) struct Store {
     pub(super) database: Connection,
     path: Option<PathBuf>,
-    drivers: Drivers,
+    pub(super) drivers: Drivers,
     pub(super) driven: HashMap<Row, Driven>,
     /// By wallet, what this process's runs have reserved for requests in flight.
     pub(super) settling: HashMap<Row, Usd>,
@@ -178,8 +178,14 @@ impl Store {
             "DELETE FROM body_uses WHERE run = ?",
             "DELETE FROM records WHERE run = ?",
             "DELETE FROM cancels WHERE run = ?",
+            "DELETE FROM batches WHERE row = ?",
+            "DELETE FROM tasks WHERE batch = ?",
+            // Else its batch would run the task again.
+            "DELETE FROM tasks WHERE (batch, number) = (SELECT parent, substr(id, instr(id, '-') + 1) + 0
+                 FROM runs WHERE row = ? AND kind = 'run')",
             "DELETE FROM runs WHERE row = ?",
         ];
+        self.forget_deliveries(run);
         for row in rows {
             deletions.iter().try_for_each(|sql| self.execute(sql, [row]).map(drop))?;
         }
