@@ -46,7 +46,8 @@ fn tool_choice(mode: &str) -> Result<ToolChoice, Infallible> {
 }
 
 /// What stands in for an agent's brakes.
-#[derive(Args, Clone, Copy, Default, PartialEq)]
+#[derive(Args, Clone, Copy, Default, PartialEq, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct LimitFlags {
     /// The most steps
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count::<u32>)]

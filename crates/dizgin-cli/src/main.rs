@@ -12,6 +12,7 @@ mod telemetry;
 #[cfg(feature = "temporal")]
 mod temporal;
 mod terminal;
+mod web;
 
 use std::process::ExitCode;
 

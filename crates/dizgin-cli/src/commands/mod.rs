@@ -10,6 +10,7 @@ mod resume;
 mod rm;
 mod run;
 mod runs;
+mod serve;
 mod show;
 mod test;
 #[cfg(not(feature = "temporal"))]
@@ -40,6 +41,8 @@ pub(crate) enum Command {
     Runs(runs::Args),
     /// Print a run with its receipt
     Show(show::Args),
+    /// Follow, approve and start runs on a local web page, or through its JSON API
+    Serve(serve::Args),
     /// Delete a run
     Rm(rm::Args),
     /// Do the work of runs that are kept on a Temporal server
@@ -66,6 +69,7 @@ impl Command {
             Self::Batch(args) => args.run(place).await,
             Self::Runs(args) => args.run(place).await,
             Self::Show(args) => args.run(place).await,
+            Self::Serve(args) => args.run(place).await,
             Self::Rm(args) => args.run(place).await,
             Self::Worker(args) => args.run(place).await,
             Self::Init(args) => args.run(place).await,

@@ -7,7 +7,7 @@ use dizgin::{Result, State};
 use crate::place::Place;
 use crate::report::Report;
 use crate::store::Store;
-use crate::terminal;
+use crate::{terminal, web};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -16,6 +16,9 @@ pub(crate) struct Args {
     /// Print long inputs, results and summaries whole
     #[arg(long)]
     full: bool,
+    /// Write one self-contained web page, with a chart, to standard output
+    #[arg(long, conflicts_with = "json")]
+    html: bool,
 }
 
 impl Args {
@@ -28,6 +31,8 @@ impl Args {
         let report = Report::load(&store, &run).await?;
         if place.json {
             terminal::print_json(&report.json())?;
+        } else if self.html {
+            terminal::print(web::file(&report))?;
         } else {
             terminal::print(terminal::timeline(&report, self.full))?;
             say_what_is_next(place, &store, &report).await?;

@@ -6,7 +6,11 @@ use std::collections::BTreeMap;
 
 use dizgin::file::AgentFile;
 use dizgin::receipt::{Entry, Receipt, ToolCall};
-use dizgin::{Bill, CallReport, Outcome, Pending, Result, RunId, RunInfo, State, Timestamp, Usd};
+use dizgin::{
+    Bill, CallReport, ErrorKind, Outcome, Pending, Record, Result,
+    RunId, RunInfo, State, Timestamp, Usd,
+};
+use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -18,9 +22,9 @@ pub(crate) struct Report {
     sub_agents: BTreeMap<RunId, Report>,
 }
 
-/// A run's result, which here may also be `running` or `crashed`, and its receipt.
+/// A run's result, which here may also be `running` or `crashed`.
 #[derive(Serialize)]
-pub(crate) struct ReportJson<'a> {
+pub(crate) struct Standing<'a> {
     run: &'a RunId,
     status: State,
     answer: Option<String>,
@@ -31,6 +35,12 @@ pub(crate) struct ReportJson<'a> {
     bill: Bill,
     pending: Vec<&'a Pending>,
     calls: Vec<CallReport>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct ReportJson<'a> {
+    #[serde(flatten)]
+    standing: Standing<'a>,
     agent: &'a str,
     model: &'a str,
     scripted: bool,
@@ -41,28 +51,36 @@ pub(crate) struct ReportJson<'a> {
 }
 
 impl Report {
-    pub(crate) async fn load(store: impl Into<Store>, run: &RunId) -> Result<Self> {
+    pub(crate) fn load(store: impl Into<Store>, run: &RunId) -> BoxFuture<'_, Result<Self>> {
         let store = store.into();
-        let spec = store.load(run).await?.run.spec().clone();
-        let records = store.records(run).await?;
-        let receipt = Receipt::new(run.clone(), spec, &records)?;
-        let mut info = store.info(run).await?;
-        // The run may have moved between the two reads, and the records are what is shown.
-        info.status = match (receipt.run().stop(), info.status) {
-            (Some(stop), _) => State::Stopped(stop.status),
-            (None, State::Crashed) => State::Crashed,
-            (None, _) => State::Running,
-        };
-        let mut sub_agents = BTreeMap::new();
-        let calls = receipt.exchanges().flat_map(|exchange| &exchange.calls);
-        for child in calls.filter_map(|call| call.sub_agent.clone()).collect::<Vec<_>>() {
-            match Box::pin(Self::load(store.clone(), &child)).await {
-                // A call is recorded before the run that it starts.
-                Err(error) if error.kind() == dizgin::ErrorKind::NotFound => {}
-                report => drop(sub_agents.insert(child, report?)),
+        Box::pin(async move {
+            let mut report = Self::of(&store, run, &store.records(run).await?).await?;
+            let calls = report.receipt.exchanges().flat_map(|exchange| &exchange.calls);
+            let children: Vec<_> = calls.filter_map(|call| call.sub_agent.clone()).collect();
+            for child in children {
+                match Self::load(&store, &child).await {
+                    // A call is recorded before the run that it starts.
+                    Err(error) if error.kind() == ErrorKind::NotFound => {}
+                    loaded => drop(report.sub_agents.insert(child.clone(), loaded?)),
+                }
             }
-        }
-        Ok(Self { info, receipt, sub_agents })
+            Ok(report)
+        })
+    }
+
+    /// A run as far as these records go, without its sub-agents.
+    pub(crate) async fn of(store: &Store, run: &RunId, records: &[Record]) -> Result<Self> {
+        let spec = store.load(run).await?.run.spec().clone();
+        let receipt = Receipt::new(run.clone(), spec, records)?;
+        let info = agreeing(store.info(run).await?, &receipt);
+        Ok(Self { info, receipt, sub_agents: BTreeMap::new() })
+    }
+
+    /// Takes in the run's next records.
+    pub(crate) async fn extend(&mut self, store: &Store, records: &[Record]) -> Result<()> {
+        records.iter().try_for_each(|record| self.receipt.add(record))?;
+        self.info = agreeing(store.info(&self.info.run).await?, &self.receipt);
+        Ok(())
     }
 
     pub(crate) fn outcome(&self) -> Option<Outcome> {
@@ -96,11 +114,11 @@ impl Report {
         AgentFile::of(self.receipt.run().spec()).is_ok_and(|file| file.script.is_some())
     }
 
-    pub(crate) fn json(&self) -> ReportJson<'_> {
+    pub(crate) fn standing(&self) -> Standing<'_> {
         let (answer, output, reason) = (self.outcome())
             .map(|outcome| (outcome.answer, outcome.output, outcome.reason))
             .unwrap_or_default();
-        ReportJson {
+        Standing {
             run: &self.info.run,
             status: self.info.status,
             answer,
@@ -110,6 +128,12 @@ impl Report {
             bill: self.info.bill,
             pending: self.receipt.run().pending().collect(),
             calls: self.receipt.calls().collect(),
+        }
+    }
+
+    pub(crate) fn json(&self) -> ReportJson<'_> {
+        ReportJson {
+            standing: self.standing(),
             agent: &self.info.agent,
             model: self.model(),
             scripted: self.is_scripted(),
@@ -119,4 +143,14 @@ impl Report {
             sub_agents: self.sub_agents.values().map(Self::json).collect(),
         }
     }
+}
+
+/// A run may move between the reading of its records and of its line. The records are what is shown.
+fn agreeing(info: RunInfo, receipt: &Receipt) -> RunInfo {
+    let status = match (receipt.run().stop(), info.status) {
+        (Some(stop), _) => State::Stopped(stop.status),
+        (None, State::Crashed) => State::Crashed,
+        (None, _) => State::Running,
+    };
+    RunInfo { status, ..info }
 }

@@ -23,10 +23,13 @@ pub(crate) fn line(text: &str) -> Cow<'_, str> {
 }
 
 /// Text that a person decides on: characters that take no space are shown too.
-pub(super) fn exact(text: &str) -> Cow<'_, str> {
-    escape(text, |character| {
-        (acts(character) || is_unseen(character)) && !matches!(character, '\n' | '\t')
-    })
+pub(crate) fn exact(text: &str) -> Cow<'_, str> {
+    escape(text, is_hidden)
+}
+
+/// Whether [`exact`] shows a character as its code.
+pub(crate) fn is_hidden(character: char) -> bool {
+    (acts(character) || is_unseen(character)) && !matches!(character, '\n' | '\t')
 }
 
 /// Compact JSON, with the same value.

@@ -10,9 +10,9 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use dizgin::{Result, Timestamp, Usd};
-pub(crate) use escape::{line, text};
+pub(crate) use escape::{exact, is_hidden, line, text};
 use jiff::tz::TimeZone;
-pub(crate) use prompt::{ask, person};
+pub(crate) use prompt::{ask, person, situation};
 pub(crate) use result::{print_result, print_waiting, say_if_scripted, undone_writes};
 pub(crate) use screen::Screen;
 use serde::Serialize;

@@ -41,13 +41,7 @@ pub(crate) fn person(place: &str) -> String {
 pub(super) fn describe(pending: &Pending) -> String {
     let notice = style::NOTICE;
     let path: Vec<_> = pending.via.iter().chain([&pending.tool]).map(|name| line(name)).collect();
-    let situation = match pending.why {
-        Why::Interrupted => "was interrupted, and may or may not have taken effect",
-        Why::Approval if pending.may_repeat => {
-            "asks to run. The same call may already have taken effect"
-        }
-        Why::Approval => "asks to run",
-    };
+    let situation = situation(pending);
     let mut lines = format!("{notice}? {}{notice:#} {situation}\n", path.join(" › "));
     for (name, value) in pending.input.as_object().into_iter().flatten() {
         lines += &field(name, value);
@@ -56,6 +50,17 @@ pub(super) fn describe(pending: &Pending) -> String {
         lines += &format!("  {}It would change:{:#}\n{}", style::DIM, style::DIM, quoted(preview));
     }
     lines
+}
+
+/// What follows a waiting call's name.
+pub(crate) fn situation(pending: &Pending) -> &'static str {
+    match pending.why {
+        Why::Interrupted => "was interrupted, and may or may not have taken effect",
+        Why::Approval if pending.may_repeat => {
+            "asks to run. The same call may already have taken effect"
+        }
+        Why::Approval => "asks to run",
+    }
 }
 
 fn field(name: &str, value: &Value) -> String {
