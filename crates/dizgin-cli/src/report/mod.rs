@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use dizgin::file::AgentFile;
 use dizgin::receipt::{Entry, Receipt, ToolCall};
 use dizgin::{
-    Bill, CallReport, ErrorKind, Outcome, Pending, Record, Result,
-    RunId, RunInfo, State, Timestamp, Usd,
+    Bill, CallReport, ErrorKind, Outcome, Pending, Record, Result, RunId, RunInfo, State,
+    Timestamp, Usd,
 };
 use futures_util::future::BoxFuture;
 use serde::Serialize;

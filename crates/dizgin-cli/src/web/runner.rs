@@ -198,8 +198,6 @@ async fn see_through(running: Running) {
             counted(outcome.steps, "step"),
             terminal::dollars(outcome.usd, outcome.usd_unconfirmed)
         )),
-        Err(error) => {
-            terminal::warn(&format!("the run {run} broke off, and is kept: {error}"))
-        }
+        Err(error) => terminal::warn(&format!("the run {run} broke off, and is kept: {error}")),
     }
 }

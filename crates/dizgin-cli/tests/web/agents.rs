@@ -61,3 +61,8 @@ pub(crate) fn has_all(text: &str, phrases: &[&str]) {
         assert!(text.contains(phrase), "no `{phrase}` in:\n{text}");
     }
 }
+
+/// How many times `note` has run.
+pub(crate) fn notes(folder: &Folder) -> usize {
+    folder.read("log.txt").unwrap_or_default().matches("\"text\"").count()
+}

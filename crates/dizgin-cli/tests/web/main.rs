@@ -1,6 +1,11 @@
 //! Receipts, the HTML file, and `dizgin serve` with its API and its page.
 
 mod agents;
+mod api;
+mod browser;
+mod guard;
+mod page;
+mod served;
 mod show;
 #[path = "../support/mod.rs"]
 mod support;

@@ -99,8 +99,7 @@ impl Site<'_> {
 /// A page for someone who may have no token, so it links nowhere.
 pub(super) fn problem(title: &str, error: &str) -> Html<String> {
     let head = html! { link rel="stylesheet" href=(STYLE_PATH); };
-    let body =
-        html! { main { section.empty { h1 { (title) } div.sentence { (text::markdown(error)) } } } };
+    let body = html! { main { section.empty { h1 { (title) } div.sentence { (text::markdown(error)) } } } };
     Html(document(title, head, body))
 }
 
