@@ -7,7 +7,8 @@ const REST_MS = 150;
 // When the waiting calls change, another may slide under the pointer. For this long, no yes counts.
 const SETTLE_MS = 700;
 const NOTICE_MS = 8000;
-const OFFLINE = "The server does not answer. If it was restarted, open the address that it printed.";
+const OFFLINE =
+  "The server does not answer. If it was restarted, open the address that it printed.";
 
 const live = /** @type {HTMLElement} */ (document.getElementById("live"));
 const notice = /** @type {HTMLElement} */ (document.getElementById("notice"));
@@ -55,7 +56,10 @@ function morph(node, fresh) {
     if (node.getAttribute(name) !== value) node.setAttribute(name, value);
   }
   const old = Map.groupBy(node.childNodes, keyOf);
-  const pairs = Array.from(fresh.childNodes, (child) => ({ child, kept: old.get(keyOf(child))?.shift() }));
+  const pairs = Array.from(fresh.childNodes, (child) => ({
+    child,
+    kept: old.get(keyOf(child))?.shift(),
+  }));
   for (const gone of [...old.values()].flat()) gone.remove();
   for (const [place, { child, kept }] of pairs.entries()) {
     const there = node.childNodes[place] ?? null;
@@ -106,7 +110,9 @@ async function refresh() {
   isRefreshing = true;
   while (isStale) {
     isStale = false;
-    const html = await fetch(location.href).then((response) => response.text()).catch(() => "");
+    const html = await fetch(location.href)
+      .then((response) => response.text())
+      .catch(() => "");
     show(new DOMParser().parseFromString(html, "text/html"));
     await sleep(REST_MS);
   }
@@ -142,7 +148,9 @@ function hangUp() {
  * @param {HTMLFormElement} form
  */
 function bodyOf(form) {
-  const { max_usd, ...fields } = Object.fromEntries([...new FormData(form)].filter(([, value]) => value));
+  const { max_usd, ...fields } = Object.fromEntries(
+    [...new FormData(form)].filter(([, value]) => value),
+  );
   return JSON.stringify({ ...fields, limits: max_usd && { max_usd } });
 }
 

@@ -23,7 +23,11 @@ pub(super) use run::run;
 use super::Token;
 use crate::terminal;
 
-pub(super) const STYLE: &str = include_str!("../assets/page.css");
+pub(super) const STYLE: &str = concat!(
+    include_str!("../assets/base.css"),
+    include_str!("../assets/lists.css"),
+    include_str!("../assets/run.css")
+);
 pub(super) const STYLE_PATH: &str = "/page.css";
 pub(super) const SCRIPT: &str = include_str!("../assets/page.js");
 pub(super) const SCRIPT_PATH: &str = "/page.js";

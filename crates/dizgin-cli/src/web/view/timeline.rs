@@ -38,7 +38,7 @@ pub(super) fn part(site: Option<&Site<'_>>, report: &Report, range: Range<usize>
     html! {
         ol.timeline id=[site.map(|_| "timeline")] {
             @for index in range {
-                li id=[site.map(|_| format!("entry-{index}"))] {
+                li.entry id=[site.map(|_| format!("entry-{index}"))] {
                     (entry(site, report, &report.receipt.entries()[index]))
                 }
             }
