@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use dizgin::{Error, ErrorKind, Status};
 use serde::Serialize;
 
-use crate::terminal::{self, style};
+use crate::terminal;
 
 pub(crate) const HELP: &str = "Exit status: 0 answered, 1 failed, 2 wrong command or agent file, \
     3 stopped at a limit, 4 waiting for a decision, 5 the model stopped, 130 cancelled.";
@@ -42,13 +42,12 @@ pub(crate) fn failed(cause: impl Display) -> Error {
 }
 
 pub(crate) fn report(error: &Error, json: bool) -> ExitCode {
-    let (bad, message) = (style::BAD, error.to_string());
-    terminal::note(format_args!("{bad}error{bad:#}: {}", terminal::text(&message)));
+    terminal::error(error);
     if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::NotFound) {
         return WRONG_INPUT.into();
     }
     if json {
-        terminal::print_json(&Failed { status: Status::Failed, reason: message }).ok();
+        terminal::print_json(&Failed { status: Status::Failed, reason: error.to_string() }).ok();
     }
     code(Status::Failed).into()
 }

@@ -125,6 +125,21 @@ fn a_run_is_one_trace_whose_tokens_match_its_receipt() {
 }
 
 #[test]
+fn an_approved_call_is_in_a_later_trace_of_the_same_conversation() {
+    let folder = Folder::example("patch-notes");
+    let waiting = folder.run(&DEMO).outcome();
+    let collector = Collector::new();
+    collector
+        .run(&folder, &["approve", "last", waiting.pending[0].call.as_str()], &[])
+        .ends(0, &[]);
+
+    let spans = collector.spans();
+    let value = |name, key| text(&named(&spans, name)[0].attributes, key);
+    assert_eq!(value("execute_tool save_summary", "dizgin.call.outcome"), "ok");
+    assert_eq!(value("invoke_agent patch-notes", "gen_ai.conversation.id"), waiting.run.as_str());
+}
+
+#[test]
 fn content_is_left_out_unless_it_is_asked_for() {
     let content =
         ["League of Legends", "I play Ahri", "Play more Ahri", "Mid plates", "difficulty"];

@@ -1,7 +1,9 @@
 //! The commands, a module each.
 
 mod batch;
+mod chat;
 mod check;
+mod completions;
 mod decide;
 mod export;
 mod init;
@@ -37,6 +39,8 @@ pub(crate) enum Command {
     Deny(decide::Deny),
     /// Run an agent on many tasks, under one total
     Batch(batch::Args),
+    /// Talk with an agent, as one run
+    Chat(chat::Args),
     /// List runs, and what they cost
     Runs(runs::Args),
     /// Print a run with its receipt
@@ -57,6 +61,8 @@ pub(crate) enum Command {
     Export(export::Args),
     /// Serve a script as the model's API, on this machine
     Mock(mock::Args),
+    /// Print a script that completes commands and flags in a shell
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -67,6 +73,7 @@ impl Command {
             Self::Approve(args) => args.run(place).await,
             Self::Deny(args) => args.run(place).await,
             Self::Batch(args) => args.run(place).await,
+            Self::Chat(args) => args.run(place).await,
             Self::Runs(args) => args.run(place).await,
             Self::Show(args) => args.run(place).await,
             Self::Serve(args) => args.run(place).await,
@@ -77,6 +84,7 @@ impl Command {
             Self::Export(args) => args.run(place).await,
             Self::Mock(args) => args.run(place).await,
             Self::Test(args) => args.run(place).await,
+            Self::Completions(args) => args.run(),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What a person sees: the answer on standard output, and all else on standard error.
 
 mod escape;
+mod markdown;
 mod prompt;
 mod result;
 mod screen;
@@ -8,17 +9,23 @@ mod timeline;
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use dizgin::{Result, Timestamp, Usd};
+use dizgin::{Error, Result, Timestamp, Usd};
 pub(crate) use escape::{exact, is_hidden, line, text};
 use jiff::tz::TimeZone;
 pub(crate) use prompt::{ask, person, situation};
-pub(crate) use result::{print_result, print_waiting, say_if_scripted, undone_writes};
+pub(crate) use result::{
+    print_answer, print_reason, print_result, print_waiting, say_if_scripted, undone_parts,
+    undone_writes,
+};
 pub(crate) use screen::Screen;
 use serde::Serialize;
 pub(crate) use timeline::timeline;
 
 use crate::exit;
+
+static IS_OUTPUT_CLOSED: AtomicBool = AtomicBool::new(false);
 
 /// Styles, which the streams leave out under `NO_COLOR` and off a terminal.
 pub(crate) mod style {
@@ -42,6 +49,15 @@ pub(crate) fn note(line: impl Display) {
     write_note(&format!("{line}\n"));
 }
 
+/// Writes a line that a person may skip.
+pub(crate) fn hint(line: impl Display) {
+    note(format_args!("{0}{line}{0:#}", style::DIM));
+}
+
+pub(crate) fn error(error: &Error) {
+    note(format_args!("{0}error{0:#}: {1}", style::BAD, text(&error.to_string())));
+}
+
 /// Reports a fault that stops nothing.
 pub(crate) fn warn(warning: &str) {
     note(format_args!("{0}warning{0:#}: {1}", style::NOTICE, text(warning)));
@@ -55,11 +71,19 @@ fn write_note(text: &str) {
 pub(crate) fn print(line: impl Display) -> Result<()> {
     let mut output = anstream::stdout();
     match output.write_all(format!("{line}\n").as_bytes()).and_then(|()| output.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(exit::failed(format_args!("cannot write to standard output: {error}")))
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+            IS_OUTPUT_CLOSED.store(true, Ordering::Relaxed);
+            Ok(())
         }
-        _ => Ok(()),
+        written => written.map_err(|error| {
+            exit::failed(format_args!("cannot write to standard output: {error}"))
+        }),
     }
+}
+
+/// Whether the reader of standard output has gone, so that more answers would be paid for in vain.
+pub(crate) fn is_output_closed() -> bool {
+    IS_OUTPUT_CLOSED.load(Ordering::Relaxed)
 }
 
 pub(crate) fn print_json(value: &impl Serialize) -> Result<()> {

@@ -1,10 +1,7 @@
 //! Putting a call to a person.
 
-use std::io;
-
 use dizgin::{Decision, Pending, Why};
 use serde_json::Value;
-use tokio::sync::oneshot;
 
 use super::escape::exact;
 use super::{Screen, line, style, write_note};
@@ -20,13 +17,8 @@ pub(crate) async fn ask(screen: Screen, pending: Pending) -> Decision {
     let (bold, words) =
         (style::BOLD, if pending.why == Why::Interrupted { "Run it again?" } else { "Allow it?" });
     write_note(&format!("{}{bold}{words} [y/N]{bold:#} ", describe(&pending)));
-    let (answer, answered) = oneshot::channel();
-    // A thread of its own, since a read cannot be cancelled and Ctrl-C must not wait for it.
-    std::thread::spawn(|| answer.send(io::stdin().lines().next()));
-    let typed = answered.await.ok().flatten().and_then(Result::ok);
-    if typed.is_none() || !super::is_attended() {
-        write_note("\n");
-    }
+    let typed = system::read_line().await;
+    question.end(typed.is_some() && super::is_attended());
     let is_yes =
         typed.is_some_and(|typed| matches!(&*typed.trim().to_ascii_lowercase(), "y" | "yes"));
     if is_yes { Decision::yes() } else { Decision::no() }.by(person("terminal"))

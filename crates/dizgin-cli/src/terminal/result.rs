@@ -63,18 +63,8 @@ pub(crate) fn print_result(
     undone: &[CallReport],
     is_shown: bool,
 ) -> Result<()> {
-    match (&outcome.output, &outcome.answer) {
-        _ if place.json => print_json(outcome)?,
-        _ if is_shown => {}
-        (Some(output), _) => print_json(output)?,
-        (None, Some(answer)) => print(text(answer.strip_suffix('\n').unwrap_or(answer)))?,
-        (None, None) => {}
-    }
-    if outcome.status == Status::Waiting {
-        outcome.pending.iter().for_each(|pending| print_waiting(place, &outcome.run, pending));
-    } else if let Some(reason) = &outcome.reason {
-        note(line(reason));
-    }
+    print_answer(place, outcome, is_shown)?;
+    print_reason(place, outcome);
     if let Some(flags) = flags_to_go_on(outcome.status) {
         let words: Vec<_> =
             ["resume", outcome.run.as_str()].into_iter().chain(flags.iter().copied()).collect();
@@ -82,6 +72,26 @@ pub(crate) fn print_result(
     }
     note(closing_line(outcome, undone));
     Ok(())
+}
+
+/// The part of a result that goes to standard output.
+pub(crate) fn print_answer(place: &Place, outcome: &Outcome, is_shown: bool) -> Result<()> {
+    match (&outcome.output, &outcome.answer) {
+        _ if place.json => print_json(outcome),
+        _ if is_shown => Ok(()),
+        (Some(output), _) => print_json(output),
+        (None, Some(answer)) => print(text(answer.strip_suffix('\n').unwrap_or(answer))),
+        (None, None) => Ok(()),
+    }
+}
+
+/// Says why a run stopped short, if it did.
+pub(crate) fn print_reason(place: &Place, outcome: &Outcome) {
+    if outcome.status == Status::Waiting {
+        outcome.pending.iter().for_each(|pending| print_waiting(place, &outcome.run, pending));
+    } else if let Some(reason) = &outcome.reason {
+        note(line(reason));
+    }
 }
 
 /// Shows a waiting call, with the whole commands that decide it.
@@ -120,16 +130,22 @@ fn closing_line(outcome: &Outcome, undone: &[CallReport]) -> String {
         tally(outcome.calls.iter().filter(has_run))
             .map_or("no tools".into(), |tools| format!("tools: {tools}")),
     );
-    for (kind, label) in [
+    parts.extend(undone_parts(undone));
+    parts.push(format!("{DIM}run {}{DIM:#}", outcome.run));
+    parts.join(" · ")
+}
+
+/// "denied: a", "not run: b" and the like.
+pub(crate) fn undone_parts(undone: &[CallReport]) -> impl Iterator<Item = String> {
+    let labels = [
         (CallOutcome::Denied, "denied"),
         (CallOutcome::NotRun, "not run"),
         (CallOutcome::Unknown, "effect unknown"),
-    ] {
-        let tools = tally(undone.iter().filter(|call| call.outcome == kind));
-        parts.extend(tools.map(|tools| format!("{NOTICE}{label}: {tools}{NOTICE:#}")));
-    }
-    parts.push(format!("{DIM}run {}{DIM:#}", outcome.run));
-    parts.join(" · ")
+    ];
+    labels.into_iter().filter_map(|(kind, label)| {
+        let tools = tally(undone.iter().filter(|call| call.outcome == kind))?;
+        Some(format!("{NOTICE}{label}: {tools}{NOTICE:#}"))
+    })
 }
 
 /// "a, b ×2", or none for no calls.

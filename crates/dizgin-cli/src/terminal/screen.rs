@@ -6,14 +6,20 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use dizgin::text::clip;
 use dizgin::{
-    CallOutcome, Delta, Event, FailureKind, Finished, Progress, Purpose, Reply, RunId, Update,
+    CallOutcome, Delta, Event, FailureKind, Finished, Progress, Purpose, Reply, RunId, Spec, Update,
 };
 
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::markdown::{Markdown, width};
 use super::style::{BAD, CALL, DIM, GOOD, NOTICE};
 use super::{line, text, write_note};
+use crate::system;
 
 /// How much of an input or a result its one line shows.
 const GLIMPSE_BYTES: usize = 100;
+/// How much of an input is shown as it arrives. A question shows all of it.
+const LIVE_INPUT_BYTES: usize = 300;
 
 /// Standard error, shared by a run, its sub-agents and its questions.
 #[derive(Clone)]
@@ -24,14 +30,19 @@ struct State {
     /// Replies are shown piece by piece. In a log they would only be noise.
     is_live: bool,
     is_mid_line: bool,
+    /// Draws the replies, unless they are shown as they were written.
+    markdown: Option<Markdown>,
     purpose: Purpose,
     /// The text of the latest reply, as far as it has been shown.
     shown: String,
+    /// How much more of the arriving input is shown, unless it has been cut.
+    input_room: Option<usize>,
     /// The names of each run's open calls.
     calls: HashMap<RunId, Vec<String>>,
     /// What has happened while a question is on the screen.
     held: Option<String>,
-    has_asked: bool,
+    /// Something may have been typed that was not meant for the next question.
+    has_read_input: bool,
 }
 
 /// While this lives, nothing else is written.
@@ -48,18 +59,41 @@ impl Screen {
         })))
     }
 
+    /// With no colours, Markdown's own markers are the only emphasis, so they stay.
+    /// An answer that is JSON is no Markdown.
+    pub(crate) fn for_chat(spec: &Spec) -> Self {
+        let screen = Self::new();
+        let has_styles =
+            anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
+        screen.state().markdown =
+            (has_styles && spec.output_schema.is_none()).then(|| Markdown::new(columns));
+        screen.state().has_read_input = true;
+        screen
+    }
+
+    /// Shows an answer from earlier.
+    pub(crate) fn recall(&self, answer: &str) {
+        let mut state = self.state();
+        state.text(answer);
+        state.end_line();
+    }
+
     pub(crate) fn show(&self, progress: &Progress<'_>) {
         let mut state = self.state();
         match progress.update {
-            Update::Delta(delta) if state.streams(progress) => state.delta(delta),
+            Update::Delta(delta) if state.streams(progress) => {
+                state.delta(delta, progress.run.spec())
+            }
             Update::Delta(_) => {}
             Update::Record(record) => state.event(progress, &record.event),
         }
     }
 
-    /// Ends a line that is still open.
+    /// Ends a question or a line that is still open.
     pub(crate) fn settle(&self) {
-        self.state().end_line();
+        let mut state = self.state();
+        state.release("\n");
+        state.end_line();
     }
 
     /// Whether a reader of standard output has just seen this text go by.
@@ -71,7 +105,10 @@ impl Screen {
         let mut state = self.state();
         state.end_line();
         state.held.get_or_insert_default();
-        Question { screen: self.clone(), is_first: !std::mem::replace(&mut state.has_asked, true) }
+        Question {
+            screen: self.clone(),
+            is_first: !std::mem::replace(&mut state.has_read_input, true),
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -79,9 +116,16 @@ impl Screen {
     }
 }
 
+impl Question {
+    /// `has_ended_line` says that the terminal has echoed an answer.
+    pub(super) fn end(self, has_ended_line: bool) {
+        self.screen.state().release(if has_ended_line { "" } else { "\n" });
+    }
+}
+
 impl Drop for Question {
     fn drop(&mut self) {
-        write_note(&self.screen.state().held.take().unwrap_or_default());
+        self.screen.state().release("\n");
     }
 }
 
@@ -91,18 +135,25 @@ impl State {
         self.is_live && progress.depth == 0 && self.purpose != Purpose::Summary
     }
 
-    fn delta(&mut self, delta: Delta<'_>) {
+    fn text(&mut self, more: &str) {
+        self.shown += more;
+        let drawn = self.markdown.as_mut().map(|markdown| markdown.push(more));
+        self.write(&drawn.map_or_else(|| text(more), Into::into));
+    }
+
+    fn delta(&mut self, delta: Delta<'_>, spec: &Spec) {
         match delta {
-            Delta::Text(more) => {
-                self.shown += more;
-                self.write(&text(more));
-            }
+            Delta::Text(more) => self.text(more),
             Delta::Call(name) => {
+                let is_eager =
+                    spec.tool_index(name).is_some_and(|tool| spec.tools[tool].eager_input);
+                self.input_room = Some(if is_eager { usize::MAX } else { LIVE_INPUT_BYTES });
                 self.end_line();
                 self.write(&format!("{CALL}→ {}{CALL:#} ", line(name)));
             }
-            Delta::Input(more) if !more.is_empty() => {
-                self.write(&format!("{DIM}{}{DIM:#}", line(more)))
+            Delta::Input(more) if let Some(room) = self.input_room => {
+                self.input_room = room.checked_sub(more.len());
+                self.write(&format!("{DIM}{}{DIM:#}", line(&clip(more, room))));
             }
             Delta::Discard if self.is_mid_line || !self.shown.is_empty() => {
                 self.shown.clear();
@@ -121,6 +172,10 @@ impl State {
             Event::RequestSent(request) if depth == 0 => {
                 self.purpose = request.cue.purpose;
                 self.shown.clear();
+            }
+            Event::Resumed => {
+                let names = progress.run.open_calls().map(|(_, name, _)| name.into());
+                self.calls.insert(progress.run.id().clone(), names.collect());
             }
             Event::Replied { reply, .. } => self.reply(progress, reply),
             Event::RequestFailed { failure, .. } if failure.kind != FailureKind::Abandoned => {
@@ -142,7 +197,9 @@ impl State {
         let spec = progress.run.spec();
         let calls: Vec<_> =
             reply.calls.iter().map(|call| spec.unwrap_call(&call.name, &call.input)).collect();
-        if !self.streams(progress) {
+        if self.streams(progress) {
+            self.end_line();
+        } else {
             for (name, input) in &calls {
                 let input = glimpse(&input.to_string());
                 self.line(
@@ -165,8 +222,10 @@ impl State {
             CallOutcome::Ok => format!("{GOOD}✓{GOOD:#} {name}"),
             outcome => format!("{BAD}✗{BAD:#} {name}{outcome}: "),
         };
-        let (result, cost) = (glimpse(&finished.text), progress.bill.usd);
-        self.line(progress.depth, &format!("{mark}{DIM}{result} · {cost:.4}{DIM:#}"));
+        let cost = format!(" · {:.4}", progress.bill.usd);
+        let room = columns().saturating_sub(2 * progress.depth + width(&mark) + cost.width());
+        let result = fitted(glimpse(&finished.text), room);
+        self.line(progress.depth, &format!("{mark}{DIM}{result}{cost}{DIM:#}"));
     }
 
     fn line(&mut self, depth: usize, line: &str) {
@@ -174,7 +233,16 @@ impl State {
         self.write(&format!("{}{line}\n", "  ".repeat(depth)));
     }
 
+    /// Writes what has waited for a question to end, after `line_end`.
+    fn release(&mut self, line_end: &str) {
+        if let Some(held) = self.held.take() {
+            write_note(&format!("{line_end}{held}"));
+        }
+    }
+
     fn end_line(&mut self) {
+        let rest = self.markdown.as_mut().map(Markdown::finish);
+        self.write(&rest.unwrap_or_default());
         if self.is_mid_line {
             self.write("\n");
         }
@@ -189,6 +257,22 @@ impl State {
             None => write_note(text),
         }
     }
+}
+
+fn columns() -> usize {
+    system::columns().unwrap_or(usize::MAX)
+}
+
+fn fitted(line: String, columns: usize) -> String {
+    if line.width() <= columns {
+        return line;
+    }
+    let mut used = 0;
+    let fits = |character: &char| {
+        used += character.width().unwrap_or_default();
+        used < columns
+    };
+    line.chars().take_while(fits).chain(['…']).collect()
 }
 
 fn glimpse(text: &str) -> String {

@@ -70,6 +70,12 @@ impl Trace {
             Open { span, request: None, calls: HashMap::new() }
         });
         match event {
+            Event::Resumed => {
+                let calls = run.open_calls();
+                open.calls = calls
+                    .map(|(id, tool, input)| (id.position, OpenCall::new(tool, input)))
+                    .collect();
+            }
             Event::UserSaid(message) => content::task(&open.span, message),
             Event::RequestSent(request) => {
                 open.request = Some(spans::request(&open.span, run, request));

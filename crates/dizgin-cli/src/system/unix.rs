@@ -1,0 +1,84 @@
+//! Signals and the terminal, on Unix.
+
+use std::io::{self, IsTerminal, PipeReader, Write};
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::termios::{self, OptionalActions, QueueSelector, Termios};
+use tokio::signal::unix::{self, SignalKind};
+
+use super::Signal;
+
+/// A line editor has the terminal mark what is pasted, and this undoes that.
+const PLAIN_PASTE: &[u8] = b"\x1b[?2004l";
+
+pub(crate) struct Signals {
+    interrupt: unix::Signal,
+    terminate: unix::Signal,
+}
+
+impl Signals {
+    pub(crate) fn new() -> io::Result<Self> {
+        let interrupt = unix::signal(SignalKind::interrupt())?;
+        Ok(Self { interrupt, terminate: unix::signal(SignalKind::terminate())? })
+    }
+
+    pub(crate) async fn next(&mut self) -> Signal {
+        tokio::select! {
+            _ = self.interrupt.recv() => Signal::Interrupt,
+            _ = self.terminate.recv() => Signal::Terminate,
+        }
+    }
+}
+
+/// Puts the terminal back as it was, should a line editor be given up in the middle of a line.
+pub(crate) struct TerminalMode(Option<Termios>);
+
+impl TerminalMode {
+    pub(crate) fn keep() -> Self {
+        Self(termios::tcgetattr(io::stdin()).ok())
+    }
+}
+
+impl Drop for TerminalMode {
+    fn drop(&mut self) {
+        if let (Some(before), Ok(now)) = (&self.0, termios::tcgetattr(io::stdin()))
+            && before.local_modes != now.local_modes
+        {
+            termios::tcsetattr(io::stdin(), OptionalActions::Now, before).ok();
+            io::stderr().write_all(&[PLAIN_PASTE, b"\n"].concat()).ok();
+        }
+    }
+}
+
+/// Each job holds a connection, and the usual soft limit on open files is as low as 256.
+pub(crate) fn allow_many_files() {
+    /// The most that macOS grants.
+    const AMPLE: u64 = 10_240;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let current = current.map(|current| current.max(maximum.unwrap_or(AMPLE).min(AMPLE)));
+    setrlimit(Resource::Nofile, Rlimit { current, maximum }).ok();
+}
+
+/// The width of the terminal that shows standard error, if that is known.
+pub(crate) fn columns() -> Option<usize> {
+    termios::tcgetwinsize(io::stderr())
+        .ok()
+        .map(|size| size.ws_col.into())
+        .filter(|&width| width > 0)
+}
+
+/// Throws away what has been typed but not yet read.
+pub(crate) fn drop_typed_ahead() {
+    termios::tcflush(io::stdin(), QueueSelector::IFlush).ok();
+}
+
+/// Waits until a line has been typed, unless the other end of `given_up` is closed first. A pipe's
+/// next line may be in the process's buffer already, so it is not waited for.
+pub(super) fn await_line(given_up: &PipeReader) -> bool {
+    let stdin = io::stdin();
+    let mut either = [PollFd::new(given_up, PollFlags::IN), PollFd::new(&stdin, PollFlags::IN)];
+    !stdin.is_terminal()
+        || retry_on_intr(|| poll(&mut either, None)).is_ok() && either[0].revents().is_empty()
+}
