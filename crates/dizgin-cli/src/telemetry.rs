@@ -89,7 +89,9 @@ impl Drop for Telemetry {
         let is_done = self.provider.shutdown_with_timeout(LAST_EXPORT).is_ok();
         let silence = (!is_done).then_some("the collector did not answer in time");
         if let Some(problem) = self.failure.get().map(String::as_str).or(silence) {
-            terminal::warn(&format!("some traces were not sent: {problem}"));
+            terminal::warn(&format!(
+                "some traces were not sent: {problem}. Check the collector and the OTEL_EXPORTER_OTLP variables"
+            ));
         }
     }
 }
