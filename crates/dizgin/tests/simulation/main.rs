@@ -8,6 +8,7 @@ mod dice;
 mod model;
 mod process;
 mod provider;
+mod rare;
 mod store;
 mod tally;
 mod user;
