@@ -20,6 +20,8 @@ pub const JSON_DEPTH: usize = 64;
 pub const CALLS_PER_STEP: usize = 256;
 /// Tasks in one batch.
 pub const BATCH_TASKS: usize = 1_000_000;
+/// Calls of one run that are under way at once. The rest wait, since each holds files and memory.
+pub const CALLS_AT_ONCE: usize = 32;
 
 /// Whether a value is nested deeper than [`JSON_DEPTH`].
 pub fn is_too_deep(value: &serde_json::Value) -> bool {

@@ -104,6 +104,15 @@ fn a_file_that_is_nested_too_deep_is_refused() {
 }
 
 #[test]
+fn the_most_calls_that_a_reply_may_have_fit_the_usual_limit_on_open_files() {
+    let calls = (0..bounds::CALLS_PER_STEP).map(|n| Call::new("look", json!({"n": n})));
+    let look = tool("look", "sleep 0.3", "effect = 'read'");
+    let folder = agent(&look, [Step { calls: calls.collect(), ..Step::default() }, "Done.".into()]);
+    let ran = Started::new(limited("ulimit -n 1024", &capped(&folder, RUN))).finish();
+    assert_eq!(outcomes(&ran.ends(0, &[]).outcome()), [CallOutcome::Ok; bounds::CALLS_PER_STEP]);
+}
+
+#[test]
 fn a_reply_with_too_many_calls_runs_none() {
     let calls = (0..=bounds::CALLS_PER_STEP).map(|n| Call::new("append", json!({"n": n})));
     let append = tool("append", "cat >> lines", "approval = 'allow'");

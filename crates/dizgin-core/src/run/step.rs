@@ -9,7 +9,7 @@ use super::{Action, OutOfOrder, Run};
 use crate::text::counted;
 use crate::{
     CallId, CallOutcome, CallReport, Digest, Effect, Event, Finished, Pending, Reply, Spec, Status,
-    Stop, Timestamp, ToolChoice, ToolSpec, words,
+    Stop, Timestamp, ToolChoice, ToolSpec, bounds, words,
 };
 
 /// A reply's calls, until every one has a result.
@@ -117,7 +117,7 @@ impl Step {
     /// The calls whose turn it is. Neighbouring reads share a turn, and a write has one to itself.
     fn turn(&self) -> impl Iterator<Item = &OpenCall> {
         let reads = self.unfinished().take_while(|call| call.effect != Effect::Write).count();
-        self.unfinished().take(reads.max(1))
+        self.unfinished().take(reads.clamp(1, bounds::CALLS_AT_ONCE))
     }
 
     /// Whether an earlier call with the same input is unfinished, so that this one may be a repeat.
