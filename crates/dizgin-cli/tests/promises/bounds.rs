@@ -104,12 +104,17 @@ fn a_file_that_is_nested_too_deep_is_refused() {
 }
 
 #[test]
-fn the_most_calls_that_a_reply_may_have_fit_the_usual_limit_on_open_files() {
+fn the_most_calls_that_a_reply_may_have_take_turns() {
     let calls = (0..bounds::CALLS_PER_STEP).map(|n| Call::new("look", json!({"n": n})));
-    let look = tool("look", "sleep 0.3", "effect = 'read'");
+    let look = tool("look", "echo 1 >> lines; sleep 0.3; echo -1 >> lines", "effect = 'read'");
     let folder = agent(&look, [Step { calls: calls.collect(), ..Step::default() }, "Done.".into()]);
     let ran = Started::new(limited("ulimit -n 1024", &capped(&folder, RUN))).finish();
     assert_eq!(outcomes(&ran.ends(0, &[]).outcome()), [CallOutcome::Ok; bounds::CALLS_PER_STEP]);
+    let mut at_once = 0;
+    for change in lines(&folder) {
+        at_once += change.parse::<isize>().unwrap();
+        assert!(at_once.unsigned_abs() <= bounds::CALLS_AT_ONCE);
+    }
 }
 
 #[test]
