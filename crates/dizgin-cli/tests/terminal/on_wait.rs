@@ -107,3 +107,18 @@ fn the_model_cannot_change_it() {
     assert_eq!(ends, [CallOutcome::Error, CallOutcome::Ok]);
     assert_eq!(folder.read("notify.sh").as_deref(), Some("cat"));
 }
+
+#[test]
+fn it_is_told_of_each_task_of_a_batch_and_of_no_scenario() {
+    let folder = folder(KEEP).with("tasks.txt", "one\ntwo\n");
+    let batch = ["batch", "agent.toml", "tasks.txt", "--total-usd", "2", "--script", "script.json"];
+    folder.run(&batch).ends(4, &[]);
+    let notices = told(&folder);
+    assert_eq!(notices.len(), 2);
+
+    let scenario = folder.run(&["export", notices[0]["run"].as_str().unwrap()]).ends(0, &[]).stdout;
+    assert!(scenario.contains("waiting"), "{scenario}");
+    folder.write("waits.test.toml", scenario);
+    folder.run(&["test", "waits.test.toml"]).ends(0, &[]);
+    assert_eq!(told(&folder).len(), 2);
+}
