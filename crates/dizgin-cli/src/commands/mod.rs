@@ -12,6 +12,7 @@ mod resume;
 mod rm;
 mod run;
 mod runs;
+mod schema;
 mod serve;
 mod show;
 mod test;
@@ -63,6 +64,8 @@ pub(crate) enum Command {
     Mock(mock::Args),
     /// Print a script that completes commands and flags in a shell
     Completions(completions::Args),
+    /// Print the JSON Schema of the agent file, for editors
+    Schema,
 }
 
 impl Command {
@@ -83,6 +86,7 @@ impl Command {
             Self::Check(args) => args.run(place).await,
             Self::Export(args) => args.run(place).await,
             Self::Mock(args) => args.run(place).await,
+            Self::Schema => schema::run(),
             Self::Test(args) => args.run(place).await,
             Self::Completions(args) => args.run(),
         }

@@ -7,6 +7,7 @@ mod support;
 mod bad_input;
 mod deciding;
 mod examples;
+mod manual;
 mod tools;
 mod wire;
 

@@ -52,6 +52,12 @@ impl Folder {
         folder
     }
 
+    /// Adds a copy of the repository's `examples` folder.
+    pub(crate) fn with_examples(self) -> Self {
+        copy(&repository().join("examples"), &self.path("examples"));
+        self
+    }
+
     /// Has commands find this model over loopback HTTP, through both providers' variables.
     pub(crate) fn serving(mut self, mock: &Mock) -> Self {
         self.server = Some(RUNTIME.block_on(mock.serve(0)).expect("a free port"));

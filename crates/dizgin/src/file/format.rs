@@ -34,7 +34,7 @@ pub(super) struct Document {
     pub(super) listed_tools: Option<usize>,
     /// A program that is told when a run waits for a decision, so that a message can go out.
     #[serde(default, deserialize_with = "list_or_table")]
-    #[schemars(with = "Option<OnWaitForms>", !default)]
+    #[schemars(with = "Option<OnWaitForms>")]
     pub(super) on_wait: Option<Spanned<OnWait>>,
     /// The model.
     #[schemars(with = "ModelSettings")]
@@ -47,7 +47,7 @@ pub(super) struct Document {
     pub(super) memory: Memory,
     /// The tools.
     #[serde(default)]
-    #[schemars(with = "Vec<ToolEntry>", !default)]
+    #[schemars(with = "Vec<ToolEntry>")]
     pub(super) tools: Vec<Spanned<ToolEntry>>,
     /// Tools that list, search, read and edit files under one folder.
     #[schemars(with = "Option<Files>")]
@@ -60,7 +60,7 @@ pub(super) struct Document {
     pub(super) computer: Option<Spanned<Computer>>,
     /// Servers whose tools the agent has too.
     #[serde(default)]
-    #[schemars(with = "Vec<McpServer>", !default)]
+    #[schemars(with = "Vec<McpServer>")]
     pub(super) mcp: Vec<Spanned<McpServer>>,
     /// The provider's web search.
     pub(super) web_search: Option<WebSearch>,
