@@ -3,7 +3,7 @@
 # `sdk-client-typescript BASE_URL`.
 
 sdks="$TOOLS/sdks"
-clients="$PWD/crates/dizgin-mock/tests/sdks"
+clients="$PWD/crates/dizgin-cli/tests/kit/sdks"
 
 python3 -c 'import ensurepip' 2>/dev/null || debian python3-venv
 command -v npm >/dev/null || debian npm

@@ -1,7 +1,7 @@
 //! `dizgin export`.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -34,8 +34,9 @@ impl Args {
         let text = Scenario::export(&journal, &run, file.as_deref().and_then(Path::parent)).await?;
         match &self.output {
             Some(output) => write_new(output, &text)?,
-            None if !place.json => terminal::print(text.trim_end())?,
-            None => {}
+            None if place.json => {}
+            None if io::stdout().is_terminal() => terminal::print(terminal::text(text.trim_end()))?,
+            None => terminal::print(text.trim_end())?,
         }
         if place.json {
             terminal::print_json(&Exported { scenario: &text })?;
@@ -45,9 +46,13 @@ impl Args {
     }
 }
 
-/// The file that standard output goes to, where the system tells.
+/// The scenario that standard output goes to, where the system tells. Any other file, such as a
+/// log, is not where the text will stay.
 fn redirection() -> Option<PathBuf> {
-    Path::new("/dev/stdout").canonicalize().ok().filter(|path| path.is_file())
+    Path::new("/dev/stdout")
+        .canonicalize()
+        .ok()
+        .filter(|path| path.extension().is_some_and(|end| end == "toml"))
 }
 
 /// Writes a file, unless there is one.

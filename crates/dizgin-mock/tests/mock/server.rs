@@ -1,8 +1,7 @@
 use dizgin_core::Cue;
-use dizgin_mock::{Fault, Mock, Script, Server, Step};
+use dizgin_mock::{Fault, Server, Step};
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
-use tokio::process::Command;
 
 use crate::support::*;
 
@@ -82,26 +81,4 @@ async fn a_port_that_is_taken_is_an_error() {
     let server = mock.serve(0).await.unwrap();
     let port = server.url().rsplit(':').next().unwrap().parse().unwrap();
     assert_eq!(mock.serve(port).await.unwrap_err().kind(), std::io::ErrorKind::AddrInUse);
-}
-
-async fn official_sdk_finishes_tool_loops(client: &str) {
-    let mock = Mock::new(Script::parse(include_str!("../sdks/script.json")).expect("a script"));
-    let server = mock.serve(0).await.expect("a free port");
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let run = Command::new(client).arg(server.url()).env_clear().env("PATH", path).output();
-    let output = run.await.expect("`.ci/install/sdks.sh` has put the client on the PATH");
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    assert_eq!(String::from_utf8_lossy(&output.stdout), include_str!("../sdks/expected.txt"));
-}
-
-#[tokio::test]
-#[ignore = "needs Anthropic's Python SDK"]
-async fn the_python_sdk_finishes_tool_loops_and_raises_its_400() {
-    official_sdk_finishes_tool_loops("sdk-client-python").await;
-}
-
-#[tokio::test]
-#[ignore = "needs Anthropic's TypeScript SDK"]
-async fn the_typescript_sdk_finishes_tool_loops_and_throws_its_400() {
-    official_sdk_finishes_tool_loops("sdk-client-typescript").await;
 }

@@ -2,6 +2,8 @@
 
 use dizgin_core::text::{clip, did_you_mean};
 use serde::de::DeserializeOwned;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 
 use crate::{Error, Result};
 
@@ -11,10 +13,26 @@ use crate::{Error, Result};
 ///
 /// If it does not fit the type. The error shows the line, and for an unknown key the nearest known one.
 pub fn parse_toml<T: DeserializeOwned>(text: &str, name: &str) -> Result<T> {
-    toml::from_str(text).map_err(|error| {
+    let explain = |error: toml::de::Error| {
         let offset = error.span().map_or(0, |span| span.start);
         at(text, name, offset, Error::invalid(with_remedy(error.message())))
-    })
+    };
+    let table = DeTable::parse(text).map_err(explain)?;
+    if let Some(offset) = table.get_ref().values().find_map(bare_date) {
+        let problem = Error::invalid("a date or a time must be a text here. Put quotes around it");
+        return Err(at(text, name, offset, problem));
+    }
+    T::deserialize(toml::Deserializer::from(table)).map_err(explain)
+}
+
+/// Where the first one is. JSON has no dates, so in an input or a schema it would turn into a table.
+fn bare_date(value: &Spanned<DeValue<'_>>) -> Option<usize> {
+    match value.get_ref() {
+        DeValue::Datetime(_) => Some(value.span().start),
+        DeValue::Array(items) => items.iter().find_map(bare_date),
+        DeValue::Table(table) => table.values().find_map(bare_date),
+        _ => None,
+    }
 }
 
 /// Puts an error at the line that holds this byte.

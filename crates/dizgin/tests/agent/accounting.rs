@@ -5,6 +5,7 @@ mod accountant;
 #[path = "../../examples/accounting/rates.rs"]
 mod rates;
 
+use dizgin::testing::{Expect, ExpectedCall, Pattern};
 use rates::Source;
 
 use crate::support::*;
@@ -61,4 +62,55 @@ async fn rates_come_by_url_or_file() {
             results(Source::at(place.into()), mock([Step::call("rates", json!({})), done()])).await;
         assert_has(&results[0], phrase);
     }
+}
+
+/// A tool, its input, and a figure that its result has.
+type Call = (&'static str, serde_json::Value, &'static str);
+
+/// Each question of the README's table, with the calls that answer it.
+fn questions() -> [(&'static str, Vec<Call>); 5] {
+    let to_lira = |amount: u32, from: &str| json!({"amount": amount, "from": from, "to": "TL"});
+    [
+        (
+            "What is 18% VAT on 5000 TL?",
+            vec![("vat", json!({"amount": 5000, "rate": 18}), "5900.00")],
+        ),
+        ("How much is 100 euros in lira?", vec![("convert", to_lira(100, "EUR"), "5544.00")]),
+        ("What are today's rates?", vec![("rates", json!({}), "63.7100")]),
+        (
+            "Convert 500 USD to TL, then add 18% VAT.",
+            vec![
+                ("convert", to_lira(500, "USD"), "24107.50"),
+                ("vat", json!({"amount": "24107.50", "rate": 18}), "28446.85"),
+            ],
+        ),
+        ("What does KDV stand for?", vec![]),
+    ]
+}
+
+#[tokio::test]
+async fn the_readmes_five_questions_are_answered_by_the_tools_beside_them() {
+    for (question, calls) in questions() {
+        let tools: Vec<_> = calls.iter().map(|(tool, ..)| format!("`{tool}`")).collect();
+        let tools = if tools.is_empty() { "none".into() } else { tools.join(", ") };
+        let readme = include_str!("../../examples/accounting/README.md");
+        assert_has(readme, &format!("| {question} | {tools} |"));
+
+        let steps = calls.iter().map(|(tool, input, _)| Step::call(*tool, input.clone()));
+        let model = Script::new(steps.chain([done()])).into();
+        let agent = accountant::agent(model, Source::Xml(RATES.into())).unwrap();
+        let expected = calls
+            .into_iter()
+            .map(|(tool, _, figure)| ExpectedCall::new(tool).result(Pattern::containing(figure)));
+        let expect = Expect::default().calls(expected).max_usd("0.05".parse().unwrap());
+        expect.assert(&agent, &agent.run(question).await.unwrap()).await;
+    }
+}
+
+#[tokio::test]
+#[should_panic(expected = "step 1, call 1\n  expected: vat: ok\n  actual:   rates {}: ok")]
+async fn the_wrong_tool_fails_the_assertion_with_its_step() {
+    let model = mock([Step::call("rates", json!({})), done()]).into();
+    let agent = accountant::agent(model, Source::Xml(RATES.into())).unwrap();
+    Expect::default().calls(["vat"]).assert(&agent, &agent.run("Add VAT.").await.unwrap()).await;
 }

@@ -23,7 +23,7 @@ static ORDER: LazyLock<Regex> = LazyLock::new(|| {
 /// Words that introduce a closed list, or a description that is nothing but one.
 static CLOSED_LIST: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?i)\b(one of|either|(allowed|valid|possible) values|options|choices)\b[^.]*(,| or |\|)",
+        r"(?i)\b(one of|(allowed|valid|possible) values|options|choices)\b[^.]*(,| or |\|)",
         r#"|(^|[:(]\s*)(["'`]?[\w-]+["'`]?(, |, or | or | veya | ya da | ?\| ?))+["'`]?[\w-]+["'`]?\)?\.?$"#,
     ))
 });
@@ -39,8 +39,10 @@ fn pattern(expression: &str) -> Regex {
 /// The warnings on an agent's tools, and on those of its sub-agents.
 pub(super) fn on(agent: &Agent) -> Vec<String> {
     let (tools, mut warnings, mut descriptions) = (&agent.spec().tools, Vec::new(), HashSet::new());
-    // A provider's own definitions are not the user's to mend.
-    let is_own = |tool: &&ToolSpec| !matches!(tool.listing, Listing::Provider { .. });
+    // Only these are the user's to mend.
+    let is_own = |tool: &&ToolSpec| {
+        !matches!(tool.listing, Listing::Provider { .. }) && !BUILT_IN.contains(&&*tool.name)
+    };
     let own: Vec<_> = tools.iter().filter(is_own).collect();
     for tool in &own {
         let is_twin = !is_blank(&tool.description) && !descriptions.insert(&tool.description);
@@ -52,7 +54,7 @@ pub(super) fn on(agent: &Agent) -> Vec<String> {
         let inner = agent.tool(&tool.name).and_then(|tool| tool.sub_agent()).map(on);
         warnings.extend(inner.iter().flatten().map(|warning| format!("{} > {warning}", tool.name)));
     }
-    let count = own.iter().filter(|tool| !BUILT_IN.contains(&&*tool.name)).count();
+    let count = own.len();
     if count > MOST_TOOLS {
         warnings.push(format!(
             "{count} tools are too many to choose well among. Keep to {MOST_TOOLS}: drop some, or give them to a sub-agent"

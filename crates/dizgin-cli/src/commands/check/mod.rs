@@ -42,6 +42,8 @@ struct Described {
     max_usd: Usd,
     /// An estimate of what each request holds besides the conversation.
     fixed_tokens: u64,
+    /// The most that the provider adds to that, unseen.
+    provider_tokens: u64,
     /// What those tokens cost when they are written to the cache, and when they are read from it.
     fixed_usd: Usd,
     fixed_usd_cached: Usd,
@@ -82,8 +84,9 @@ impl Args {
 fn describe(agent: &Agent) -> Described {
     let (spec, limits) = (agent.spec(), agent.limits());
     let has_tools = !(spec.tools.is_empty() && spec.server_tools.is_empty());
-    let fixed_tokens =
-        likely_tokens(spec.fixed_bytes) + if has_tools { spec.hidden_tokens() } else { 0 };
+    let fixed_tokens = likely_tokens(spec.fixed_bytes);
+    let provider_tokens = if has_tools { spec.hidden_tokens() } else { 0 };
+    let (price, tokens) = (spec.model.price, fixed_tokens + provider_tokens);
     let rows = spec.tools.iter().map(|tool| Row {
         name: tool.name.to_string(),
         effect: tool.effect,
@@ -97,11 +100,9 @@ fn describe(agent: &Agent) -> Described {
         max_steps: limits.max_steps,
         max_usd: limits.max_usd,
         fixed_tokens,
-        fixed_usd: spec.model.price.cost(&Usage { cache_write: fixed_tokens, ..Usage::default() }),
-        fixed_usd_cached: spec
-            .model
-            .price
-            .cost(&Usage { cache_read: fixed_tokens, ..Usage::default() }),
+        provider_tokens,
+        fixed_usd: price.cost(&Usage { cache_write: tokens, ..Usage::default() }),
+        fixed_usd_cached: price.cost(&Usage { cache_read: tokens, ..Usage::default() }),
         tools: rows.collect(),
         server_tools: spec.server_tools.iter().map(|tool| tool.name.clone()).collect(),
     }
@@ -127,18 +128,14 @@ impl Checked {
 
 impl Described {
     fn lines(&self) -> Vec<String> {
-        let Self {
-            name, model, max_steps, max_usd, fixed_tokens, fixed_usd, fixed_usd_cached, ..
-        } = self;
-        let steps = counted(*max_steps, "step");
+        let Self { max_usd, fixed_tokens, provider_tokens, fixed_usd, fixed_usd_cached, .. } = self;
+        let (name, model, steps) =
+            (line(&self.name), line(&self.model), counted(self.max_steps, "step"));
         let mut lines = vec![
+            format!("{BOLD}{name}{BOLD:#} on {model}: at most {steps} and {max_usd} a run"),
             format!(
-                "{BOLD}{}{BOLD:#} on {}: at most {steps} and {max_usd} a run",
-                line(name),
-                line(model)
-            ),
-            format!(
-                "Each request starts with about {fixed_tokens} tokens: {fixed_usd:.4}, or {fixed_usd_cached:.4} from the cache"
+                "Fixed in each request: about {fixed_tokens} tokens, and up to {provider_tokens} that the provider adds. \
+                 {fixed_usd:.4}, or {fixed_usd_cached:.4} from the cache"
             ),
         ];
         let names = self.tools.iter().map(|row| &row.name).chain(&self.server_tools);

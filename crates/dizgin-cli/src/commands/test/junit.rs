@@ -1,11 +1,23 @@
 //! The results in the XML that CI services read.
 
+use std::fs;
+use std::path::Path;
+
+use dizgin::Result;
 use maud::{PreEscaped, html};
 
 use super::report::Case;
+use crate::exit;
 use crate::terminal::line;
 
-pub(super) fn xml(cases: &[Case]) -> String {
+pub(super) fn write(file: &Path, cases: &[Case]) -> Result<()> {
+    let folder = file.parent().map_or(Ok(()), fs::create_dir_all);
+    folder.and_then(|()| fs::write(file, xml(cases))).map_err(|error| {
+        exit::failed(format_args!("cannot write {}: {error}. Check the path", file.display()))
+    })
+}
+
+fn xml(cases: &[Case]) -> String {
     let errors = cases.iter().filter(|case| case.error.is_some()).count();
     let failures = cases.iter().filter(|case| !case.has_passed()).count() - errors;
     let markup = html! {

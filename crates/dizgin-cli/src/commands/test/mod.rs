@@ -63,14 +63,7 @@ impl Args {
         };
         done?;
         report.finish()?;
-        if let Some(file) = &self.junit {
-            std::fs::write(file, junit::xml(&report.cases)).map_err(|error| {
-                exit::failed(format_args!(
-                    "cannot write {}: {error}. Check the path",
-                    file.display()
-                ))
-            })?;
-        }
+        self.junit.iter().try_for_each(|file| junit::write(file, &report.cases))?;
         Ok(report.exit_code())
     }
 

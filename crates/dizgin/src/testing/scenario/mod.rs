@@ -9,15 +9,15 @@ mod scratch;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use dizgin_core::{Attachment, bounds};
+use dizgin_core::{UserMessage, bounds};
 use dizgin_mock::Script;
-use dizgin_mock::shorthand::{Either, Several};
+use dizgin_mock::shorthand::Either;
 pub use play::Verdict;
 
 use self::format::{Attached, Document, Turn};
 use super::Expect;
 use crate::file::{AgentFile, folder, parse_toml};
-use crate::{Error, Result, input};
+use crate::{Error, Result, input, perform};
 
 /// A test of an agent file, as `dizgin test` runs it. It keeps its run in memory, and its writes in
 /// a temporary folder.
@@ -38,7 +38,7 @@ pub struct Scenario {
     document: Arc<Document>,
     agent: AgentFile,
     script: Option<Script>,
-    turns: Vec<(Turn, Vec<Attachment>)>,
+    turns: Vec<(Turn, Option<UserMessage>)>,
 }
 
 impl Scenario {
@@ -84,10 +84,8 @@ impl Scenario {
             limits: document.limits,
             cancel_at_request: document.cancel_at_request,
         };
-        let turns =
-            std::iter::once(first).chain(std::mem::take(&mut document.then)).map(|mut turn| {
-                attachments(std::mem::take(&mut turn.attach), folder).map(|files| (turn, files))
-            });
+        let turns = std::iter::once(first).chain(std::mem::take(&mut document.then));
+        let turns = turns.map(|mut turn| message(&mut turn, folder).map(|message| (turn, message)));
         Ok(Self {
             path: path.into(),
             turns: turns.collect::<Result<_>>()?,
@@ -98,10 +96,17 @@ impl Scenario {
     }
 }
 
-fn attachments(attached: Several<Attached>, folder: &Path) -> Result<Vec<Attachment>> {
-    let read = |attached| match attached {
-        Either::Short(path) => input::read_attachment(&folder.join::<PathBuf>(path)),
+/// Takes a turn's message out of it, with the files read. A plain resume has none.
+fn message(turn: &mut Turn, folder: &Path) -> Result<Option<UserMessage>> {
+    let (words, attached) = (turn.say.take(), std::mem::take(&mut turn.attach));
+    if words.is_none() && attached.is_empty() {
+        return Ok(None);
+    }
+    let read = |attached: Attached| match attached {
+        Either::Short(path) => input::read_attachment(&folder.join(path)),
         Either::Long(attachment) => Ok(attachment),
     };
-    attached.0.into_iter().map(read).collect()
+    let attachments = attached.0.into_iter().map(read).collect::<Result<_>>()?;
+    let message = UserMessage { text: words.unwrap_or_default().into(), attachments };
+    perform::check_message(&message).map(|()| Some(message))
 }

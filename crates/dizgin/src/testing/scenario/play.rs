@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use dizgin_core::text::did_you_mean;
-use dizgin_core::{CallOutcome, Event, Outcome, Record, Spec, Status, Usd, UserMessage};
+use dizgin_core::{CallOutcome, Event, Outcome, Record, Spec, Status, Usd};
 use dizgin_mock::{Mock, Script};
 
 use super::Scenario;
@@ -103,12 +103,11 @@ impl Scenario {
         cap: Option<Usd>,
     ) -> Result<Outcome> {
         let mut last = None::<Outcome>;
-        for (turn, attachments) in &self.turns {
+        for (turn, message) in &self.turns {
             let mut launch =
                 last.as_ref().map_or_else(|| agent.run(""), |last| agent.resume(&last.run));
-            if turn.say.is_some() || !attachments.is_empty() {
-                let text = turn.say.as_deref().unwrap_or_default().into();
-                launch = launch.say(UserMessage { text, attachments: attachments.clone() });
+            if let Some(message) = message {
+                launch = launch.say(message.clone());
             }
             let (other, cancel) = (turn.limits, prompter.begin_turn());
             launch = launch.cancel_on(&cancel).limits(move |limits| {
