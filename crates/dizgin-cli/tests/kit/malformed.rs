@@ -11,7 +11,7 @@ fn a_malformed_scenario_is_reported_with_its_line() {
         ("script.steps = [{ cals = [] }]", "did you mean `calls`"),
         ("script.steps = [{ faults = [200] }]", "from 400 to 599"),
         ("script.steps = [{ calls = [{ tool = 'echo', input.day = 2027-01-04 }] }]", "Put quotes"),
-        ("decisions.note = 'yse'", "did you mean `yes`"),
+        ("decisions.note = 'yse'", "one of `yes`, `no`"),
         ("decisions.note = true", "a text in quotes"),
         ("expect.status = 'answerd'", "did you mean `answered`"),
         ("expect.calls = [{ tool = 'echo', inptu = {} }]", "did you mean `input`"),
