@@ -103,3 +103,12 @@ fn what_would_stop_a_real_run_is_an_error_with_its_line() {
         folder.run(&["check", "agent.toml"]).ends(2, &[phrase]);
     }
 }
+
+#[test]
+fn windows_line_ends_do_not_reach_the_prompt_or_a_description() {
+    let folder = Folder::example("patch-notes");
+    let check = || folder.run(&["check", "agent.toml", "--json"]).ends(0, &[]).json();
+    let clean = check();
+    folder.write("agent.toml", folder.read("agent.toml").unwrap().replace('\n', "\r\n"));
+    assert_eq!(check(), clean);
+}

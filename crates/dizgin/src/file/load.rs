@@ -87,7 +87,7 @@ impl AgentFile {
             let tools = self.tools(path, &document, stage, setup).await?;
             let mut agent = Agent::new(model)
                 .name(document.name(path))
-                .system(document.system.replace("\r\n", "\n"))
+                .system(document.system)
                 .limits(document.limits)
                 .memory(document.memory)
                 .tools(tools);

@@ -118,7 +118,9 @@ impl AgentFile {
         if self.texts.contains_key(&path) {
             return Ok(());
         }
-        self.texts.insert(path.clone(), input::read_text(&path, bounds::AGENT_FILE_BYTES)?);
+        // TOML keeps a file's own line ends inside its multi-line strings.
+        let text = input::read_text(&path, bounds::AGENT_FILE_BYTES)?.replace("\r\n", "\n");
+        self.texts.insert(path.clone(), text);
         callers.push(identity);
         for entry in &self.document(&path)?.tools {
             if let Some(agent) = &entry.get_ref().agent {
