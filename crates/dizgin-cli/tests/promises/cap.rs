@@ -5,7 +5,7 @@ use dizgin::{Purpose, Status, Usd};
 use serde_json::json;
 
 use crate::support::Folder;
-use crate::{MODEL, RUN, tool};
+use crate::{MODEL, RUN, sub_agent, tool};
 
 #[test]
 fn an_endless_reader_spends_most_of_two_dollars_and_gives_a_closing_answer() {
@@ -50,9 +50,8 @@ fn ten_sub_agents_that_each_want_ninety_cents_share_one_dollar() {
         }
         _ => Step::say("So far, nothing."),
     });
-    let reader = "[[tools]]\nname = 'reader'\ndescription = 'Reads.'\nagent = 'reader.toml'";
     let folder = (Folder::new().serving(&mock))
-        .with("agent.toml", format!("{MODEL}{reader}"))
+        .with("agent.toml", format!("{MODEL}{}", sub_agent("reader")))
         .with("reader.toml", format!("{MODEL}[limits]\nmax_usd = 0.90"));
 
     let outcome = folder.run(RUN).ends(3, &[]).outcome();
@@ -68,11 +67,9 @@ fn a_sub_agents_own_cap_does_not_end_the_run_above_it() {
     let script = delegates("middle").agent("middle", delegates("inner"));
     let mock =
         Mock::new(script.agent("inner", Script::new([Step::say("Long.").output_tokens(16_000)])));
-    let entry =
-        |name| format!("[[tools]]\nname = '{name}'\ndescription = 'Helps.'\nagent = '{name}.toml'");
     let folder = (Folder::new().serving(&mock))
-        .with("agent.toml", format!("{MODEL}{}", entry("middle")))
-        .with("middle.toml", format!("{MODEL}[limits]\nmax_usd = 0.15\n{}", entry("inner")))
+        .with("agent.toml", format!("{MODEL}{}", sub_agent("middle")))
+        .with("middle.toml", format!("{MODEL}[limits]\nmax_usd = 0.15\n{}", sub_agent("inner")))
         .with("inner.toml", MODEL);
 
     assert_eq!(folder.run(RUN).ends(0, &[]).outcome().answer.as_deref(), Some("Done."));

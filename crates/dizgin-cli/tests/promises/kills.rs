@@ -4,12 +4,12 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use dizgin::testing::{Mock, Script, Step};
-use dizgin::{CallOutcome, Outcome, Status, Why};
+use dizgin::{CallOutcome, Journal, Outcome, Status, Why};
 use fastrand::Rng;
 use serde_json::json;
 
-use crate::support::{Folder, Ran, wait_until};
-use crate::{MODEL, RESUME, RUN, Started, appender, appends, lines, outcomes, tool};
+use crate::support::{Folder, RUNTIME, Ran, wait_until};
+use crate::{MODEL, RESUME, RUN, Started, appender, appends, lines, outcomes, sub_agent, tool};
 
 const LINES: usize = 6;
 const KILLS_PER_RUN: usize = 5;
@@ -27,54 +27,74 @@ fn two_hundred_kills_repeat_no_write() {
     kill_at_random(200);
 }
 
-fn kill_at_random(wanted: usize) {
-    let mut random = Rng::with_seed(wanted as u64);
-    let (mut runs, mut kills, mut in_writes, mut with_lost_requests) = (0, 0, 0, 0);
-    while kills < wanted {
-        let mock = Mock::new(appends(LINES));
-        let folder = Folder::new().serving(&mock).with("agent.toml", appender());
-        let (outcome, killed) = see_through(&folder, &mock, &mut random);
-        assert_eq!((outcome.status, outcome.calls.len()), (Status::Answered, LINES));
-        for (n, call) in outcomes(&outcome).into_iter().enumerate() {
+/// What a series of runs has been through.
+#[derive(Debug, Default)]
+struct Toll {
+    runs: usize,
+    kills: usize,
+    interrupted_writes: usize,
+    runs_that_lost_a_request: usize,
+}
+
+fn kill_at_random(kills: usize) {
+    let (mut random, mut toll) = (Rng::with_seed(kills as u64), Toll::default());
+    while toll.kills < kills {
+        let delegates = toll.runs % 3 == 2;
+        let mock =
+            Mock::new(if delegates { through_clerk(appends(LINES)) } else { appends(LINES) });
+        let agent = if delegates { format!("{MODEL}{}", sub_agent("clerk")) } else { appender() };
+        let folder =
+            Folder::new().serving(&mock).with("agent.toml", agent).with("clerk.toml", appender());
+        let outcome = see_through(&folder, &mock, &mut random, &mut toll);
+        let appends = if delegates { clerks_calls(&folder, &outcome) } else { outcomes(&outcome) };
+        assert_eq!((outcome.status, appends.len()), (Status::Answered, LINES));
+        for (n, call) in appends.into_iter().enumerate() {
             let line = json!({"n": n}).to_string();
             let times = lines(&folder).iter().filter(|written| **written == line).count();
             let is_truthful =
                 matches!((call, times), (CallOutcome::Ok, 1) | (CallOutcome::Unknown, 0 | 1));
             assert!(is_truthful, "{line} is reported as {call}, and was written {times} times");
-            in_writes += usize::from(call == CallOutcome::Unknown);
+            toll.interrupted_writes += usize::from(call == CallOutcome::Unknown);
         }
         assert!((outcome.usd..=outcome.usd + outcome.usd_unconfirmed).contains(&mock.bill()));
-        with_lost_requests += usize::from(!outcome.usd_unconfirmed.is_zero());
-        (runs, kills) = (runs + 1, kills + killed);
+        toll.runs_that_lost_a_request += usize::from(!outcome.usd_unconfirmed.is_zero());
+        toll.runs += 1;
     }
-    println!(
-        "{kills} kills over {runs} runs: {in_writes} struck a write, and {with_lost_requests} runs lost a request"
-    );
+    println!("{toll:?}");
 }
 
-/// Takes a run to its end as a careful user would, and says how often it was killed on the way.
-fn see_through(folder: &Folder, mock: &Mock, random: &mut Rng) -> (Outcome, usize) {
-    let (mut args, mut kills) = (RUN, 0);
+fn through_clerk(clerk: Script) -> Script {
+    Script::new([Step::call("clerk", json!({"task": "Note it."})), "Done.".into()])
+        .agent("clerk", clerk)
+}
+
+fn clerks_calls(folder: &Folder, caller: &Outcome) -> Vec<CallOutcome> {
+    let (journal, clerk) = (Journal::open(folder.store()).unwrap(), format!("{}-1-1", caller.run));
+    outcomes(&RUNTIME.block_on(journal.load(&clerk.into())).unwrap().outcome().unwrap())
+}
+
+/// Takes a run to its end as a careful user would, who reruns no write.
+fn see_through(folder: &Folder, mock: &Mock, random: &mut Rng, toll: &mut Toll) -> Outcome {
+    let (mut args, last_kill) = (RUN, toll.kills + KILLS_PER_RUN);
     loop {
         let started = Started::new(folder.command(args));
         let progress = || mock.requests().len() + lines(folder).len();
-        let ran = if kills < KILLS_PER_RUN {
+        let ran = if toll.kills < last_kill {
             kill_soon(started, progress, random)
         } else {
             started.finish()
         };
         args = match ran.code {
             None => {
-                kills += 1;
+                toll.kills += 1;
                 RESUME
             }
             Some(2) if ran.stderr.contains("there is no run") && lines(folder).is_empty() => RUN,
-            Some(2) if ran.stderr.contains("waits for a decision") => RESUME,
             Some(4) => {
                 assert_eq!(ran.outcome().pending[0].why, Why::Interrupted);
                 &["deny", "last", "--json"]
             }
-            _ => return (ran.ends(0, &[]).outcome(), kills),
+            _ => return ran.ends(0, &[]).outcome(),
         };
     }
 }
@@ -130,12 +150,10 @@ fn an_interrupted_read_or_idempotent_write_is_run_again_unasked() {
 #[test]
 fn a_yes_for_a_sub_agents_write_survives_a_kill() {
     let calls = Step::call("look", json!({})).and_call("append", json!({"n": 1}));
-    let script = Script::new([Step::call("clerk", json!({"task": "Note it."})), "Done.".into()]);
-    let mock = Mock::new(script.agent("clerk", Script::new([calls, "Noted.".into()])));
+    let mock = Mock::new(through_clerk(Script::new([calls, "Noted.".into()])));
     let look = tool("look", AT_GATE, "effect = 'read'\napproval = 'ask'");
-    let clerk = "[[tools]]\nname = 'clerk'\ndescription = 'Keeps notes.'\nagent = 'clerk.toml'";
     let folder = (Folder::new().serving(&mock))
-        .with("agent.toml", format!("{MODEL}{clerk}"))
+        .with("agent.toml", format!("{MODEL}{}", sub_agent("clerk")))
         .with("clerk.toml", format!("{MODEL}{look}{}", tool("append", "cat >> lines", "")));
 
     let pending = folder.run(RUN).ends(4, &[]).outcome().pending;

@@ -32,6 +32,11 @@ fn tool(name: &str, script: &str, keys: &str) -> String {
     )
 }
 
+/// The entry of a tool that is the agent in the file of the same name.
+fn sub_agent(name: &str) -> String {
+    format!("[[tools]]\nname = '{name}'\ndescription = 'An agent.'\nagent = '{name}.toml'\n")
+}
+
 /// An agent whose tool `append` adds its input to the file `lines`, unasked.
 fn appender() -> String {
     let append = tool("append", "cat >> lines; sleep 0.01", "approval = 'allow'");
