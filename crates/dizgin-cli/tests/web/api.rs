@@ -204,3 +204,26 @@ fn a_server_that_cannot_work_says_why_at_once() {
     let port = taken.local_addr().expect("an address").port().to_string();
     folder.run(&["serve", "--port", &port]).ends(1, &["--port 0"]);
 }
+
+#[test]
+fn a_write_that_a_killed_server_left_is_asked_about_again() {
+    let folder = folder(&note_and_answer());
+    let agent = folder.read("agent.toml").expect("the agent");
+    folder.write("agent.toml", agent.replace("echo Noted.", "sleep 600"));
+    let killed = Served::agent(&folder);
+    killed.post("/runs", task());
+    killed.post("/runs/last/approve", first_call(&killed.until("waiting")));
+    wait_until("it has written", || notes(&folder) == 1);
+    drop(killed);
+
+    let served = Served::store(&folder);
+    served.until("crashed");
+    served.post("/runs/last/resume", json!({}));
+    let waiting = served.until("waiting");
+    assert_eq!(waiting["pending"][0]["why"], "interrupted");
+    served.post("/runs/last/deny", first_call(&waiting));
+    assert_eq!(
+        (&served.until("answered")["calls"][0]["outcome"], notes(&folder)),
+        (&json!("unknown"), 1)
+    );
+}

@@ -5,6 +5,7 @@ mod api;
 mod browser;
 mod guard;
 mod page;
+mod runs;
 mod served;
 mod show;
 #[path = "../support/mod.rs"]

@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::agents::{self, UNRULY, folder, has_all, note, note_and_answer, notes};
 use crate::browser::{Browser, ENTER, TAB};
 use crate::served::{CLIENT, Served, text};
-use crate::support::Folder;
+use crate::support::{Folder, wait_until};
 
 fn waiting(script: &Script, task: &str) -> Folder {
     let folder = folder(script);
@@ -155,4 +155,27 @@ fn a_long_run_is_served_in_parts_and_is_whole_in_the_file() {
     let (_, first) = text(CLIENT.get(served.page("/runs/last") + "&before=100"));
     assert!(first.contains("<h3>Step 1 ") && first.contains("Later") && !first.contains("Earlier"));
     assert_eq!(steps(&folder.run(&["show", "last", "--html"]).stdout), 451);
+}
+
+#[test]
+fn a_batch_opens_as_the_list_of_its_runs_whose_calls_are_in_the_inbox() {
+    let folder = folder(&note_and_answer()).with("tasks.txt", "The first.\nThe second.\n");
+    folder.run(&[
+        "batch",
+        "agent.toml",
+        "tasks.txt",
+        "--total-usd",
+        "1",
+        "--script",
+        "script.json",
+    ]);
+    let served = Served::store(&folder);
+    has_all(&text(CLIENT.get(served.page("/runs/last"))).1, &["The first.", "The second."]);
+
+    let waiting = &served.get("/inbox")["runs"][1];
+    let path = format!("/runs/{}", waiting["run"].as_str().expect("an id"));
+    has_all(&text(CLIENT.get(served.page(&path))).1, &["Part of", "Approve"]);
+    served.post(&format!("{path}/approve"), json!({"call": waiting["pending"][0]["call"]}));
+    wait_until("it is answered", || served.get(&path)["status"] == "answered");
+    assert_eq!((notes(&folder), &served.get("/inbox")["total"]["runs"]), (1, &json!(1)));
 }

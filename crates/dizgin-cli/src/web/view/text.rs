@@ -28,7 +28,7 @@ pub(super) fn input(input: &Value) -> Markup {
         dl.input {
             @match input.as_object() {
                 Some(fields) if fields.is_empty() => dt { "No input" },
-                Some(fields) => @for (name, field) in fields { dt { (exact(name)) } (value(field)) },
+                Some(fields) => @for (name, field) in fields { dt { code { (exact(name)) } } (value(field)) },
                 None => { dt { "input" } (value(input)) },
             }
         }
