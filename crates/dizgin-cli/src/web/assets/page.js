@@ -110,11 +110,13 @@ async function refresh() {
   isRefreshing = true;
   while (isStale) {
     isStale = false;
+    const began = performance.now();
     const html = await fetch(location.href)
       .then((response) => response.text())
       .catch(() => "");
     show(new DOMParser().parseFromString(html, "text/html"));
-    await sleep(REST_MS);
+    // A long run's page costs more to make, and watching must not slow the run.
+    await sleep(Math.min(POLL_MS, REST_MS + 3 * (performance.now() - began)));
   }
   isRefreshing = false;
 }
