@@ -1,11 +1,11 @@
-//! What a worker does for a run that others can see: requests and calls. Each is tried once, since
-//! a second try needs a reservation or a yes of its own, and only the run can give those.
+//! What a worker does for a run that others can see: requests, calls and notices. A request or a
+//! call is tried once: a second try needs a reservation or a yes, which only the run can give.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use dizgin::perform::{self, Conversation, Doer};
-use dizgin::{Agent, CancellationToken};
+use dizgin::{Agent, CancellationToken, RunInfo, Waiting};
 use dizgin_core::{Billed, CallEnd, Failure, FailureKind, Invocation, Reply, Request, Run};
 use serde::Serialize;
 use temporalio_macros::activities;
@@ -73,6 +73,24 @@ impl Activities {
             end.unwrap_or_else(|error| CallEnd::Failed(format!("Not run: {error}.")))
         };
         self.attend(&context, &journal, &cancel, call).await
+    }
+
+    /// Calls the agent's `on_wait`.
+    #[activity(name = "announce")]
+    pub(crate) async fn announce(
+        self: Arc<Self>,
+        _context: ActivityContext,
+        job: Parcel<Job<()>>,
+    ) -> Result<(), ActivityError> {
+        let journal = job.content.journal;
+        let (agent, run) = self.prepare(&journal).await?;
+        if let Some(outcome) = run.outcome(&journal.bill) {
+            let RunInfo { agent: name, task, .. } = journal.info(&run);
+            agent
+                .announce(Waiting { agent: name, task, labels: journal.start.labels, outcome })
+                .await;
+        }
+        Ok(())
     }
 }
 

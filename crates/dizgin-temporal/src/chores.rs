@@ -113,9 +113,9 @@ impl Chores {
 
 impl Chores {
     async fn new_run(&self, order: Order, at: Timestamp) -> Result<Opening, Error> {
-        let Order { origin, task, limits, labels, allow } = order;
+        let Order { origin, task, limits, labels, asking } = order;
         let agent = self.served.agent(&origin, &self.shelf).await?;
-        perform::check_allowed(&agent, &allow)?;
+        perform::check_allowed(&agent, &asking.allow)?;
         let (start, spec) = perform::start(&agent);
         let start = Start { limits, labels, ..start };
         self.begin(Journal::new(origin.root.clone(), origin, start, &task.text, at), spec, task)
@@ -125,11 +125,11 @@ impl Chores {
     async fn stopped_run(
         &self,
         journal: Journal,
-        Resume { news, allow }: Resume,
+        Resume { news, asking }: Resume,
     ) -> Result<Opening, Error> {
         let agent = self.served.agent(&journal.origin, &self.shelf).await?;
         let run = journal.load(&self.shelf).await?;
-        perform::check_allowed(&agent, &allow)?;
+        perform::check_allowed(&agent, &asking.allow)?;
         perform::check_fit(&agent, &run, &news)?;
         self.opening(journal, news.events(&run)?).await
     }

@@ -26,15 +26,23 @@ pub(crate) struct Order {
     pub(crate) task: UserMessage,
     pub(crate) limits: Limits,
     pub(crate) labels: Arc<BTreeMap<String, String>>,
-    /// The tools that do not ask until the run next stops.
-    pub(crate) allow: Vec<String>,
+    pub(crate) asking: Asking,
 }
 
 /// What a stopped run goes on with.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Resume {
     pub(crate) news: News,
+    pub(crate) asking: Asking,
+}
+
+/// How a run's questions are answered until it next stops.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Asking {
+    /// The tools that have a standing yes.
     pub(crate) allow: Vec<String>,
+    /// A client waits to answer the rest.
+    pub(crate) is_attended: bool,
 }
 
 /// A run and its sub-agents at a moment when nothing is in flight.
@@ -43,7 +51,9 @@ pub(crate) struct Saved {
     pub(crate) journals: BTreeMap<RunId, Journal>,
     /// The runs that have not stopped, each after the one that called it.
     pub(crate) going: Vec<(RunId, Option<Caller>)>,
-    pub(crate) allow: Vec<String>,
+    pub(crate) asking: Asking,
+    /// The run has just stopped to wait, and someone is to be told.
+    pub(crate) is_to_announce: bool,
     /// Why the last [`Resume`] changed nothing.
     pub(crate) refusal: Option<Refusal>,
 }

@@ -1,22 +1,30 @@
 //! A run as a workflow. It stays open, and starts a new history whenever the run stops or the old
-//! history is full. So a run that waits has nothing to replay, whichever version takes it up.
+//! history is full. So a run that waits has no step to replay, whichever version takes it up.
+
+use std::time::Duration;
 
 use dizgin::RunInfo;
 use dizgin_core::RunId;
-use temporalio_common::MemoValues;
+use temporalio_common::{MemoValues, RetryPolicy};
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{
-    ContinueAsNewOptions, SyncWorkflowContext, WorkflowContext, WorkflowContextView, WorkflowResult,
+    ActivityOptions, ContinueAsNewOptions, SyncWorkflowContext, WorkflowContext,
+    WorkflowContextView, WorkflowResult,
 };
 
+use crate::activities::Activities;
 use crate::driver::Driver;
-use crate::messages::{Input, Refusal, Resume};
+use crate::journal::Journal;
+use crate::messages::{Input, Job, Refusal, Resume};
 use crate::parcel::Parcel;
 
 /// The workflow's type.
 pub(crate) const RUN: &str = "dizgin-run";
 /// The key of the memo that holds a run's [`RunInfo`].
 pub(crate) const MEMO: &str = "dizgin";
+/// A notice whose worker has died is sent again after this long.
+const NOTICE_TIMEOUT: Duration = Duration::from_mins(5);
+const NOTICE_TRIES: u32 = 3;
 
 pub(crate) fn workflow_id(run: &RunId) -> String {
     format!("{RUN}/{run}")
@@ -30,6 +38,16 @@ pub(crate) fn memo(info: RunInfo) -> MemoValues {
     let mut memo = MemoValues::new();
     memo.insert(MEMO, info);
     memo
+}
+
+/// Has a worker say that the run waits. A decision may come before that has ended.
+fn announce(context: &WorkflowContext<RunWorkflow>, journal: &Journal) {
+    let options = ActivityOptions::with_start_to_close_timeout(NOTICE_TIMEOUT)
+        .retry_policy(RetryPolicy::builder().maximum_attempts(NOTICE_TRIES).build())
+        .build();
+    let job = Job { journal: journal.clone(), time_left: Duration::ZERO, work: () };
+    let job = Parcel { owner: journal.run.clone(), content: job };
+    drop(context.execute_activity(Activities::announce, job, options));
 }
 
 #[workflow]
@@ -64,6 +82,9 @@ impl RunWorkflow {
                 }
             }
             Input::Saved(saved) if saved.going.is_empty() => {
+                if saved.is_to_announce {
+                    announce(context, &saved.journals[&owner]);
+                }
                 // A cancel that comes too late ends the wait, and the new history is free of it.
                 drop(context.wait_condition(|state| state.resume.is_some()).await);
                 let resume = context.state_mut(|state| {

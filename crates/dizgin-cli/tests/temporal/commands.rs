@@ -3,7 +3,7 @@
 use dizgin::Status;
 use dizgin::testing::{Script, Step};
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cluster::{Server, agent_file, free_port, until};
 use crate::support::{Folder, Ran};
@@ -68,6 +68,24 @@ fn runs_are_listed_shown_and_deleted_with_no_worker() {
     let mentions = |run: &str| server.workflows("").iter().any(|one| one.to_string().contains(run));
     until(|| (!mentions(done.run.as_str())).then_some(()));
     assert!(mentions(waiting.run.as_str()) && !folder.store().exists());
+}
+
+#[test]
+#[ignore = "needs temporal"]
+fn a_worker_says_when_a_run_waits_and_its_notice_has_the_command_to_type() {
+    let on_wait = r#"on_wait = ["sh", "-c", "cat >> notices"]"#;
+    let folder = folder("write", "cat");
+    folder.write("agent.toml", format!("{on_wait}{}", folder.read("agent.toml").unwrap()));
+    let server = Server::start();
+    let _worker = server.worker(&folder);
+
+    server.run(&folder, &[&RUN[..], &["--on-ask", "deny"]].concat()).ends(0, &[]);
+    let waiting = server.outcome(&folder, &RUN);
+
+    let notice: Value = until(|| serde_json::from_str(&folder.read("notices")?).ok());
+    assert_eq!(notice["run"], json!(waiting.run));
+    let approve: Vec<_> = notice["pending"][0]["approve"].as_str().unwrap().split(' ').collect();
+    assert_eq!(folder.run(&approve[1..]).ends(0, &[]).stdout, "Done.\n");
 }
 
 #[test]

@@ -20,7 +20,7 @@ use super::Cluster;
 use super::follow::Audience;
 use crate::agents::Variant;
 use crate::journal::{Journal, Origin};
-use crate::messages::{Input, Order, Resume};
+use crate::messages::{Asking, Input, Order, Resume};
 use crate::parcel::Parcel;
 use crate::server::{Events, Execution};
 use crate::workflow::{RunWorkflow, task_queue, workflow_id};
@@ -44,7 +44,7 @@ pub struct Launch {
     change_limits: Option<ChangeLimits>,
     labels: BTreeMap<String, String>,
     overrides: Overrides,
-    allow: Vec<String>,
+    asking: Asking,
     approver: Approver,
     audience: Audience,
     cancel: CancellationToken,
@@ -64,7 +64,7 @@ impl Launch {
             change_limits: None,
             labels: BTreeMap::new(),
             overrides: Overrides::default(),
-            allow: Vec::new(),
+            asking: Asking::default(),
             approver: Approver::later(),
             audience: Audience::default(),
             cancel: CancellationToken::new(),
@@ -114,14 +114,14 @@ impl Launch {
 
     /// Lets these tools run unasked until the run stops, whatever becomes of this process.
     pub fn allowing(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.allow.extend(tools.into_iter().map(Into::into));
+        self.asking.allow.extend(tools.into_iter().map(Into::into));
         self
     }
 
     /// Sets who, in this process, decides the calls that the run waits for. The default is nobody,
-    /// so that the outcome is `waiting`.
+    /// so that the outcome is `waiting` and a worker calls the agent's `on_wait`.
     pub fn approver(mut self, approver: Approver) -> Self {
-        self.approver = approver;
+        (self.approver, self.asking.is_attended) = (approver, true);
         self
     }
 
@@ -175,8 +175,8 @@ impl Launch {
             Some(cluster.shelf.put_json(&root, &variant).await?)
         };
         let origin = Origin { root: root.clone(), variant, via: Vec::new() };
-        let (labels, allow) = (std::mem::take(&mut self.labels).into(), self.allow.clone());
-        let content = Input::New(Order { origin, task, limits, labels, allow });
+        let (labels, asking) = (std::mem::take(&mut self.labels).into(), self.asking.clone());
+        let content = Input::New(Order { origin, task, limits, labels, asking });
         let options = WorkflowStartOptions::new(task_queue(agent), workflow_id(&root)).build();
         let input = Parcel { owner: root.clone(), content };
         let started = cluster.client.start_workflow(RunWorkflow::run, input, options).await;
@@ -210,7 +210,7 @@ impl Launch {
         if news.clone().events(&run)?.is_empty() {
             return Ok(journal.clone());
         }
-        let resume = Resume { news, allow: self.allow.clone() };
+        let resume = Resume { news, asking: self.asking.clone() };
         let sent = self.cluster.send(journal, &snapshot.execution, resume, &self.cancel).await?;
         if sent { self.follow(snapshot.execution).await } else { Ok(journal.clone()) }
     }

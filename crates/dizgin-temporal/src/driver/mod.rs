@@ -11,8 +11,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use dizgin::RunInfo;
 use dizgin_core::{
-    Action, Ask, Body, CallEnd, CallId, Event, Funds, Record, Run, RunId, Situation, Timestamp,
-    Wallet,
+    Action, Ask, Body, CallEnd, CallId, Event, Funds, Record, Run, RunId, Situation, Status,
+    Timestamp, Wallet, Why,
 };
 use flights::{Ended, Flight};
 use temporalio_common::ActivityDefinition;
@@ -117,7 +117,7 @@ impl<'a> Driver<'a> {
     /// Nobody is asked here. Without a standing yes the run stops to wait, and a client asks.
     async fn ask(&mut self, id: &RunId, ask: Ask) {
         let origin = self.saved.journals[id].origin.clone();
-        let allow = if *id == self.root { self.saved.allow.clone() } else { Vec::new() };
+        let allow = if *id == self.root { self.saved.asking.allow.clone() } else { Vec::new() };
         let (ask, decision) =
             self.chore(Chores::ask, Question { origin, ask, allow }).await.content;
         let answer = match (ask.pending.call.clone(), decision) {
@@ -157,6 +157,10 @@ impl<'a> Driver<'a> {
             self.seal(id, None).await;
             let end = CallEnd::of_sub_agent(&run, &funds).unwrap_or(CallEnd::Interrupted);
             self.end_call(&caller.run, caller.call, end).await;
+        } else if run.stop().is_some_and(|stop| stop.status == Status::Waiting) {
+            // An approver that says no to all else leaves an interrupted call for a person.
+            let was_cut = run.pending().any(|pending| pending.why == Why::Interrupted);
+            self.saved.is_to_announce = was_cut || !self.saved.asking.is_attended;
         }
     }
 

@@ -8,7 +8,7 @@ use crate::messages::{Caller, Opening, Order, Refusal, Resume, Saved};
 
 impl Driver<'_> {
     pub(crate) async fn begin(&mut self, order: Order) -> Result<(), Refusal> {
-        self.saved.allow = order.allow.clone();
+        self.saved.asking = order.asking.clone();
         self.open(Open::New(order, self.now()), None).await?;
         self.list(true);
         Ok(())
@@ -16,13 +16,13 @@ impl Driver<'_> {
 
     /// Goes on from an earlier history: where it left off, or with what a client has brought.
     pub(crate) async fn take_up(&mut self, saved: Saved, resume: Option<Resume>) {
-        self.saved = Saved { refusal: None, ..saved };
+        self.saved = Saved { refusal: None, is_to_announce: false, ..saved };
         for (id, caller) in std::mem::take(&mut self.saved.going) {
             let opened = self.open(Open::Going(self.saved.journals[&id].clone()), caller).await;
             assert!(opened.is_ok(), "only news can be refused");
         }
         if let Some(resume) = resume {
-            self.saved.allow = resume.allow.clone();
+            self.saved.asking = resume.asking.clone();
             let journal = self.saved.journals[&self.root].clone();
             match self.open(Open::Stopped(journal, resume), None).await {
                 Ok(()) => self.list(true),
