@@ -60,7 +60,7 @@ async fn served(name: &str, file: AgentFile, setup: Setup) -> Result<Served> {
     if let Err(error) = &plain {
         let scripted = Overrides { script: Some(Script::default()), ..Overrides::default() };
         load(file.clone(), scripted, setup.clone()).await?;
-        terminal::warn(&format!("{error}. Until then, only runs with --script work"));
+        terminal::warn(&format!("this worker can do only runs with --script: {error}"));
     }
     Ok(Served::new(name, move |overrides| {
         let (file, setup, plain) = (file.clone(), setup.clone(), plain.clone());

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use dizgin::text::clip;
 use dizgin::{
-    CallOutcome, Delta, Event, FailureKind, Finished, Progress, Purpose, Reply, RunId, Spec, Update,
+    CallOutcome, Delta, Event, FailureKind, Finished, Progress, Purpose, Reply, RunId, Spec,
+    Status, Update,
 };
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
@@ -188,7 +189,9 @@ impl State {
             Event::Shrunk(_) => {
                 self.line(depth, &format!("{DIM}· The history was shrunk to fit the model.{DIM:#}"))
             }
-            Event::Stopped(_) => drop(self.calls.remove(progress.run.id())),
+            Event::Stopped(stop) if stop.status != Status::Waiting => {
+                drop(self.calls.remove(progress.run.id()))
+            }
             _ => {}
         }
     }

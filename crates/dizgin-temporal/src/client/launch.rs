@@ -185,9 +185,12 @@ impl Launch {
 
         let cancel = self.cancel.clone();
         tokio::select! {
-            stopped = self.follow(execution.clone()) => stopped,
-            Err(error) = cluster.expect_worker(&root, agent, &execution, &cancel) => Err(error),
+            stopped = self.follow(execution.clone()) => return stopped,
+            true = cluster.stays_untaken(&execution, &cancel) => {}
         }
+        // Left there, it would spend money some time after its caller was told that it had failed.
+        cluster.delete(&root, &execution).await?;
+        Err(Error::NoWorker(agent.into()))
     }
 
     async fn go_on(&mut self) -> Result<Journal, Error> {
@@ -232,25 +235,13 @@ impl Launch {
 }
 
 impl Cluster {
-    /// Takes back a new run that no worker begins, lest it spend money after its caller has gone.
-    async fn expect_worker(
-        &self,
-        run: &RunId,
-        agent: &str,
-        execution: &Execution,
-        cancel: &CancellationToken,
-    ) -> Result<(), Error> {
-        if tokio::time::timeout(PATIENCE, cancel.cancelled()).await.is_ok() {
-            tokio::time::sleep(PATIENCE / 10).await;
-        }
+    /// Waits for as long as a worker may take to turn up, and says whether none has.
+    async fn stays_untaken(&self, execution: &Execution, cancel: &CancellationToken) -> bool {
+        cancel.run_until_cancelled(tokio::time::sleep(PATIENCE)).await;
         let events = self.server.read(&mut self.server.history(execution, Events::SoFar)).await;
         let is_taken =
             |event: &Attributes| matches!(event, Attributes::WorkflowTaskStartedEventAttributes(_));
-        if events.ok().flatten().is_none_or(|events| events.iter().any(is_taken)) {
-            return Ok(());
-        }
-        self.delete(run, execution).await?;
-        Err(Error::NoWorker(agent.into()))
+        events.ok().flatten().is_some_and(|events| !events.iter().any(is_taken))
     }
 
     /// Hands news to the history that the caller has read, so that they cannot land on a later state.
