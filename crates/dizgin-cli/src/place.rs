@@ -67,6 +67,10 @@ impl Place {
         dizgin_temporal::Cluster::connect(address, &self.env()?).await.map(Some)
     }
 
+    pub(crate) fn is_temporal(&self) -> bool {
+        self.temporal.is_some()
+    }
+
     fn check_is_local(&self) -> Result<()> {
         self.temporal.as_ref().map_or(Ok(()), |_| {
             Err(Error::invalid("this command works on the local store only. Leave out --temporal"))

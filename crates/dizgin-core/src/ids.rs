@@ -61,6 +61,11 @@ impl RunId {
         readable(bits).into()
     }
 
+    /// An id that is the same whenever it is made from the same text.
+    pub fn derived(text: &str) -> Self {
+        Self::from_bits(Digest::of(text).bits())
+    }
+
     /// The run above all sub-agents: this one, unless it is a sub-agent's.
     #[must_use]
     pub fn root(&self) -> Self {

@@ -113,11 +113,11 @@ impl Chores {
 
 impl Chores {
     async fn new_run(&self, order: Order, at: Timestamp) -> Result<Opening, Error> {
-        let Order { origin, task, limits, labels, asking } = order;
+        let Order { origin, task, limits, labels, batch, asking } = order;
         let agent = self.served.agent(&origin, &self.shelf).await?;
         perform::check_allowed(&agent, &asking.allow)?;
         let (start, spec) = perform::start(&agent);
-        let start = Start { limits, labels, ..start };
+        let start = Start { limits, labels, parent: batch, ..start };
         self.begin(Journal::new(origin.root.clone(), origin, start, &task.text, at), spec, task)
             .await
     }

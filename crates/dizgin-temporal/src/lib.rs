@@ -33,6 +33,6 @@ mod worker;
 mod workflow;
 
 pub use agents::{Overrides, Served};
-pub use client::{Cluster, Launch};
+pub use client::{Batch, Cluster, Launch};
 use error::Error;
 pub use worker::Worker;

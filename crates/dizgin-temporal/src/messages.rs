@@ -26,6 +26,7 @@ pub(crate) struct Order {
     pub(crate) task: UserMessage,
     pub(crate) limits: Limits,
     pub(crate) labels: Arc<BTreeMap<String, String>>,
+    pub(crate) batch: Option<RunId>,
     pub(crate) asking: Asking,
 }
 

@@ -4,13 +4,20 @@ mod session;
 pub(crate) mod worker;
 
 use dizgin::file::AgentFile;
-use dizgin::{Result, UserMessage};
-use dizgin_temporal::{Cluster, Launch, Overrides};
+use dizgin_temporal::{Launch, Overrides};
 pub(crate) use session::Session;
 
-/// A new run of the agent that this file names. Of the file, only its brakes go with it.
-fn launch(cluster: &Cluster, file: &AgentFile, task: UserMessage) -> Result<Launch> {
-    let (name, limits) = file.heading()?;
+use crate::flags::{AskFlags, OnAsk};
+use crate::terminal::Screen;
+
+/// What the command line has laid over an agent file.
+pub(crate) fn overrides(file: &AgentFile) -> Overrides {
     let AgentFile { model, tool_choice, script, .. } = file.clone();
-    Ok(cluster.run(&name, limits, task).overrides(Overrides { model, tool_choice, script }))
+    Overrides { model, tool_choice, script }
+}
+
+/// `--allow` goes with the run, and any other answer is given here.
+pub(crate) fn asking(launch: Launch, ask: &AskFlags, screen: &Screen) -> Launch {
+    let launch = launch.allowing(&ask.allow);
+    if ask.on_ask() == OnAsk::Wait { launch } else { launch.approver(ask.approver(screen)) }
 }

@@ -8,7 +8,7 @@ use dizgin::perform::News;
 use dizgin::{CancellationToken, Result, RunId, UserMessage};
 use dizgin_temporal::{Cluster, Launch};
 
-use crate::flags::{AskFlags, LimitFlags, OnAsk};
+use crate::flags::{AskFlags, LimitFlags};
 use crate::place::Place;
 use crate::session::conclude;
 use crate::store::Store;
@@ -35,7 +35,8 @@ impl<'a> Session<'a> {
         task: UserMessage,
         limits: LimitFlags,
     ) -> Result<ExitCode> {
-        let launch = super::launch(&self.cluster, file, task)?;
+        let (name, stated) = file.heading()?;
+let launch = self.cluster.run(&name, stated, task).overrides(super::overrides(file));
         self.follow(launch, limits).await
     }
 
@@ -53,12 +54,9 @@ impl<'a> Session<'a> {
         if limits != LimitFlags::default() {
             launch = launch.limits(move |stated| limits.apply(stated));
         }
-        if self.ask.on_ask() != OnAsk::Wait {
-            launch = launch.approver(self.ask.approver(&self.screen));
-        }
         let (screen, first) = (self.screen.clone(), Once::new());
         let launch =
-            launch.allowing(self.ask.allow).cancel_on(&self.cancel).watch(move |progress| {
+            super::asking(launch, &self.ask, &self.screen).cancel_on(&self.cancel).watch(move |progress| {
                 first.call_once(|| terminal::say_if_scripted(progress.run.spec()));
                 screen.show(progress);
             });

@@ -15,6 +15,8 @@ use dizgin::{Error, Result, Timestamp, Usd};
 pub(crate) use escape::{exact, is_hidden, line, text};
 use jiff::tz::TimeZone;
 pub(crate) use prompt::{ask, person, situation};
+#[cfg(feature = "temporal")]
+pub(crate) use result::say_scripted;
 pub(crate) use result::{
     print_answer, print_reason, print_result, print_waiting, say_if_scripted, undone_parts,
     undone_writes,

@@ -17,11 +17,15 @@ use crate::store::Store;
 /// A script must never be taken for the real model.
 pub(crate) fn say_if_scripted(spec: &Spec) {
     if AgentFile::of(spec).is_ok_and(|file| file.script.is_some()) {
-        let model = line(&spec.model.name);
-        note(format_args!(
-            "{DIM}A script stands in for {model}: nothing is sent, and costs are simulated.{DIM:#}"
-        ));
+        say_scripted(&spec.model.name);
     }
+}
+
+pub(crate) fn say_scripted(model: &str) {
+    let model = line(model);
+    note(format_args!(
+        "{DIM}A script stands in for {model}: nothing is sent, and costs are simulated.{DIM:#}"
+    ));
 }
 
 /// The writes of a run and its sub-agents that did not happen, or may not have, whatever the model says.

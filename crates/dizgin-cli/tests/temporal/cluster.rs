@@ -13,6 +13,9 @@ use crate::support::{Folder, RUNTIME, Ran};
 /// Longer than anything takes on a crowded machine. It only keeps a broken test from hanging.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(1200);
 
+/// Notes its input in `effects`, in one write.
+pub(crate) const NOTE: &str = r#"echo "$(cat)" >> effects"#;
+
 /// A process that is killed when this is dropped.
 pub(crate) struct Process(pub(crate) Child);
 
@@ -133,6 +136,11 @@ pub(crate) fn agent_file(limits: &str, effect: &str, script: &str) -> String {
         effect = "{effect}"
         "#
     )
+}
+
+/// What [`NOTE`] has noted.
+pub(crate) fn effects(folder: &Folder) -> Vec<String> {
+    folder.read("effects").unwrap_or_default().lines().map(Into::into).collect()
 }
 
 fn temporal() -> Command {

@@ -9,18 +9,11 @@ use dizgin::{CallOutcome, Catalog, Outcome, Purpose, Status, Usage, Why};
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 
-use crate::cluster::{Process, Server, agent_file, until};
+use crate::cluster::{NOTE, Process, Server, agent_file, effects, until};
 use crate::support::{Folder, KEY, RUNTIME, Ran};
-
-/// Notes its input in `effects`, in one write.
-const NOTE: &str = r#"echo "$(cat)" >> effects"#;
 
 fn one_write() -> Mock {
     Mock::new(Script::new([Step::call("tool", json!({"pay": 5})), Step::say("Paid.")]))
-}
-
-fn effects(folder: &Folder) -> Vec<String> {
-    folder.read("effects").unwrap_or_default().lines().map(Into::into).collect()
 }
 
 #[test]

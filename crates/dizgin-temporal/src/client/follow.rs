@@ -49,17 +49,24 @@ impl Snapshot {
 impl Cluster {
     /// The latest that the history says of a run, which may be a sub-agent's.
     pub(super) async fn snapshot(&self, run: &RunId) -> Result<Snapshot, Error> {
+        self.try_snapshot(run).await?.ok_or_else(|| no_such_run(run).into())
+    }
+
+    pub(super) async fn try_snapshot(&self, run: &RunId) -> Result<Option<Snapshot>, Error> {
         let execution = Execution { workflow_id: workflow_id(&run.root()), run_id: String::new() };
         let mut cursor = self.server.history(&execution, Events::SoFar);
         let mut snapshot = Snapshot { execution, saved: Saved::default(), is_going: true };
-        let missing =
-            |error: Error| if error.is_not_found() { no_such_run(run).into() } else { error };
-        while let Some(events) = self.server.read(&mut cursor).await.map_err(missing)? {
-            for event in events {
-                self.take_in(&mut snapshot, event).await?;
+        loop {
+            match self.server.read(&mut cursor).await {
+                Ok(Some(events)) => {
+                    for event in events {
+                        self.take_in(&mut snapshot, event).await?;
+                    }
+                }
+                Ok(None) => return Ok(Some(snapshot)),
+                Err(error) => return if error.is_not_found() { Ok(None) } else { Err(error) },
             }
         }
-        Ok(snapshot)
     }
 
     async fn take_in(&self, snapshot: &mut Snapshot, event: Attributes) -> Result<(), Error> {

@@ -43,6 +43,7 @@ pub struct Launch {
     news: News,
     change_limits: Option<ChangeLimits>,
     labels: BTreeMap<String, String>,
+    batch: Option<RunId>,
     overrides: Overrides,
     asking: Asking,
     approver: Approver,
@@ -63,6 +64,7 @@ impl Launch {
             news: News::default(),
             change_limits: None,
             labels: BTreeMap::new(),
+batch: None,
             overrides: Overrides::default(),
             asking: Asking::default(),
             approver: Approver::later(),
@@ -137,6 +139,11 @@ impl Launch {
         self
     }
 
+    /// Makes a new run the one with this id in a batch.
+    pub(super) fn within(self, batch: &RunId, id: &RunId) -> Self {
+        Self { batch: Some(batch.clone()), id: id.clone(), ..self }
+    }
+
     async fn see_through(mut self) -> Result<Outcome, Error> {
         let mut journal = match self.new.take() {
             Some((agent, limits)) => self.begin(&agent, limits).await?,
@@ -176,7 +183,7 @@ impl Launch {
         };
         let origin = Origin { root: root.clone(), variant, via: Vec::new() };
         let (labels, asking) = (std::mem::take(&mut self.labels).into(), self.asking.clone());
-        let content = Input::New(Order { origin, task, limits, labels, asking });
+        let content = Input::New(Order { origin, task, limits, labels, batch: self.batch.take(), asking });
         let options = WorkflowStartOptions::new(task_queue(agent), workflow_id(&root)).build();
         let input = Parcel { owner: root.clone(), content };
         let started = cluster.client.start_workflow(RunWorkflow::run, input, options).await;

@@ -26,7 +26,7 @@ impl Cluster {
     /// If the server cannot be reached.
     pub async fn runs(&self, filter: Filter) -> Result<Vec<RunInfo>> {
         let mut runs = match &filter.within {
-            Some(parent) => self.sub_agents(parent).await?,
+            Some(parent) => self.children(parent).await?,
             None => self.roots().await?,
         };
         runs.sort_by_key(|info| Reverse(info.started));
@@ -51,9 +51,14 @@ impl Cluster {
         Ok(runs.iter().fold(Total::default(), |total, info| total.with(&info.bill)))
     }
 
-    async fn sub_agents(&self, parent: &RunId) -> Result<Vec<RunInfo>, Error> {
+    /// A run's sub-agents' runs, or a batch's runs.
+    async fn children(&self, parent: &RunId) -> Result<Vec<RunInfo>, Error> {
+        let Some(snapshot) = self.try_snapshot(parent).await? else {
+            let roots = self.roots().await?.into_iter();
+            return Ok(roots.filter(|info| info.parent.as_ref() == Some(parent)).collect());
+        };
         let mut runs = Vec::new();
-        for journal in self.snapshot(parent).await?.saved.journals.into_values() {
+        for journal in snapshot.saved.journals.into_values() {
             if journal.start.parent.as_ref() == Some(parent) {
                 runs.push(journal.info(&journal.load(&self.shelf).await?));
             }
@@ -79,17 +84,21 @@ impl Cluster {
         Ok(latest.into_values().collect())
     }
 
-    /// The run that a person means by an id, the start of one, or `last`.
+    /// The run that a person means by an id, the start of one, or `last`. A batch's id is itself.
     ///
     /// # Errors
     ///
     /// If there is none, or more than one.
     pub async fn find(&self, name: &str) -> Result<RunId> {
-        match self.snapshot(&name.into()).await {
-            Err(Error::Dizgin(_)) => {}
-            found => return Ok(found.map(|_| name.into())?),
+        let id = RunId::from(name);
+        if self.try_snapshot(&id).await?.is_some() {
+            return Ok(id);
         }
-        let ids = self.runs(Filter::default()).await?.into_iter().map(|info| info.run);
+        let runs = self.runs(Filter::default()).await?;
+        if runs.iter().any(|info| info.parent.as_ref() == Some(&id)) {
+            return Ok(id);
+        }
+        let ids = runs.into_iter().map(|info| info.run);
         let ids: Vec<_> = match name {
             "last" => ids.take(1).collect(),
             _ => ids.filter(|id| !name.is_empty() && id.as_str().starts_with(name)).collect(),

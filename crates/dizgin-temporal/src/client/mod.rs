@@ -1,5 +1,6 @@
 //! Starting, finding and reading runs. Only starting one, or going on with it, needs a worker.
 
+mod batch;
 mod follow;
 mod launch;
 mod listing;
@@ -7,7 +8,8 @@ mod listing;
 use std::sync::Arc;
 
 use dizgin::{Env, Result, RunInfo, Stored};
-use dizgin_core::{Digest, Funds, Limits, Record, RunId, UserMessage, Wallet};
+use dizgin_core::{Digest, Funds, Limits, Outcome, Record, RunId, UserMessage, Wallet};
+pub use batch::Batch;
 pub use launch::Launch;
 use temporalio_client::{Client, ClientOptions};
 use temporalio_common::data_converters::{
@@ -98,6 +100,10 @@ impl Cluster {
     /// If the cluster does not have it.
     pub async fn body(&self, run: &RunId, digest: Digest) -> Result<String> {
         Ok(self.shelf.get_text(&run.root(), digest).await?)
+    }
+
+    async fn outcome(self, run: RunId) -> Result<Outcome> {
+        self.load(&run).await?.outcome().ok_or_else(|| Error::Busy(run).into())
     }
 
     async fn stored(&self, journal: &Journal) -> Result<Stored, Error> {

@@ -173,9 +173,10 @@ impl<'a> Driver<'a> {
         Funds { own: wallet(id), above: self.lineage(id).skip(1).map(wallet).collect() }
     }
 
-    /// A run, and those above it, the nearest first.
+    /// A run, and those above it, the nearest first. A batch keeps its own account.
     fn lineage<'s>(&'s self, id: &'s RunId) -> impl Iterator<Item = &'s RunId> {
-        std::iter::successors(Some(id), |id| self.saved.journals[*id].start.parent.as_ref())
+        let parent = |id: &&RunId| self.saved.journals[*id].start.parent.as_ref();
+        std::iter::successors(Some(id), move |id| parent(id).filter(|_| **id != self.root))
     }
 
     /// Brings the run's line in lists up to date, if that is due.

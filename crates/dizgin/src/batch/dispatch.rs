@@ -18,8 +18,6 @@ use crate::journal::{Arrivals, BatchLease, Entry, Plan};
 
 /// How long the tasks that are on their way are stored before any run starts.
 const HEAD_START: Duration = Duration::from_millis(250);
-/// After so many failed runs in a row, the fault is not in the tasks, and no more are started.
-const MOST_FAILURES: u32 = 25;
 
 type Deliver<'a> = &'a mut (dyn FnMut(TaskResult) -> Result<()> + Send);
 
@@ -131,7 +129,7 @@ impl Dispatch {
 
     async fn start_jobs(&mut self, deliver: Deliver<'_>) -> Result<()> {
         while !self.shared.cancel.is_cancelled()
-            && self.failures < MOST_FAILURES
+            && self.failures < Batch::MOST_FAILURES
             && let Some(entry) = self.next_entry().await?
         {
             if let Some(problem) = entry.problem.clone() {

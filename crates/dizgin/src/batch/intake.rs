@@ -5,7 +5,7 @@ use dizgin_core::bounds::BATCH_TASKS;
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, StreamExt};
 
-use super::{Task, TaskId};
+use super::Task;
 use crate::journal::{Arrivals, NewTask};
 use crate::{Error, Result};
 
@@ -52,16 +52,17 @@ impl Intake {
         Ok(Arrivals { tasks, is_last: !self.is_open() })
     }
 
-    fn number(&mut self, Task { id, message }: Task) -> Result<NewTask> {
+    fn number(&mut self, task: Task) -> Result<NewTask> {
         if self.taken as usize == BATCH_TASKS {
             return Err(Error::invalid(format_args!(
                 "the batch is over the limit of {BATCH_TASKS} tasks. Split it"
             )));
         }
         self.taken += 1;
+        let (id, message) = task.into_parts(self.taken.into());
         Ok(NewTask {
             number: self.taken,
-            id: Raw::of(&id.unwrap_or(TaskId::Number(self.taken.into()))),
+            id: Raw::of(&id),
             message: message.map(|message| Raw::of(&message)).map_err(|error| error.to_string()),
         })
     }

@@ -102,6 +102,9 @@ impl Batch {
     /// How many runs go on at once unless [`Batch::jobs`] says otherwise.
     pub const DEFAULT_JOBS: NonZeroUsize = NonZeroUsize::new(8).expect("it is not zero");
 
+    /// After so many failed runs in a row, the fault is not in the tasks, and no more are started.
+    pub const MOST_FAILURES: u32 = 25;
+
     /// The id that resumes it.
     pub fn id(&self) -> &RunId {
         &self.id

@@ -10,8 +10,8 @@ use crate::{Error, RunInfo, perform};
 /// One piece of a batch's work. Any text or [`UserMessage`] converts into one.
 #[derive(Clone, Debug)]
 pub struct Task {
-    pub(crate) id: Option<TaskId>,
-    pub(crate) message: Result<UserMessage, Error>,
+    id: Option<TaskId>,
+    message: Result<UserMessage, Error>,
 }
 
 impl Task {
@@ -30,6 +30,11 @@ impl Task {
     #[must_use]
     pub fn id(self, id: impl Into<TaskId>) -> Self {
         Self { id: Some(id.into()), ..self }
+    }
+
+    /// Its id if it is the task with this number, and its message or why it has none.
+    pub fn into_parts(self, number: i64) -> (TaskId, Result<UserMessage, Error>) {
+        (self.id.unwrap_or(TaskId::Number(number)), self.message)
     }
 }
 
@@ -78,7 +83,8 @@ pub struct TaskResult {
 }
 
 impl TaskResult {
-    pub(crate) fn without_run(id: TaskId, status: Status, reason: String) -> Self {
+    /// The result of a task that had no run.
+pub fn without_run(id: TaskId, status: Status, reason: String) -> Self {
         let Bill { usd, usd_unconfirmed, usage } = Bill::default();
         let outcome = Outcome {
             run: "".into(),
@@ -96,7 +102,8 @@ impl TaskResult {
         Self { id, outcome }
     }
 
-    pub(crate) fn unpaid(id: TaskId) -> Self {
+    /// The result of a task for which no money was left.
+pub fn unpaid(id: TaskId) -> Self {
         let reason = "The task was not started: too little is left of the batch's total.";
         Self::without_run(id, Status::BudgetLimit, reason.into())
     }

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use dizgin::text::counted;
-use dizgin::{BatchProgress, BatchReport, Result, State, Status, TaskResult};
+use dizgin::{BatchProgress, BatchReport, Result, RunId, State, Status, TaskResult};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::exit;
@@ -67,6 +67,10 @@ impl Bar {
     }
 }
 
+pub(super) fn say_how_to_resume_on_temporal(batch: &RunId) {
+    note(format_args!("{DIM}To go on, give the same command with:{DIM:#} --resume {batch}"));
+}
+
 /// Says how a batch stands, and what to type next.
 pub(super) fn summarise(place: &Place, report: &BatchReport) {
     let (info, id) = (&report.info, report.info.run.as_str());
@@ -87,7 +91,11 @@ pub(super) fn summarise(place: &Place, report: &BatchReport) {
     if report.count(Status::Waiting) > 0 {
         hint("To list those that wait", &["runs", "--within", id, "--status", "waiting"]);
     }
-    if info.status == State::Stopped(Status::BudgetLimit) && report.not_started > 0 {
+    if place.is_temporal() {
+        if report.is_unfinished() {
+            say_how_to_resume_on_temporal(&info.run);
+        }
+    } else if info.status == State::Stopped(Status::BudgetLimit) && report.not_started > 0 {
         hint("To go on with a larger total", &["resume", id, "--total-usd", "X"]);
     } else if report.is_unfinished() && !is_running {
         hint("To go on", &["resume", id]);

@@ -2,6 +2,8 @@
 
 mod display;
 mod tasks;
+#[cfg(feature = "temporal")]
+mod temporal;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -40,6 +42,9 @@ pub(crate) struct Args {
     /// Run only so many tasks, and project the cost of all
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count::<NonZeroUsize>)]
     sample: Option<NonZeroUsize>,
+    /// On Temporal: go on with this batch, given the same tasks
+    #[arg(long, value_name = "BATCH", requires = "temporal")]
+    resume: Option<String>,
     #[command(flatten)]
     model: ModelFlags,
     #[command(flatten)]
@@ -60,13 +65,17 @@ pub(super) struct ResumeFlags {
 
 impl Args {
     pub(crate) async fn run(self, place: &Place) -> Result<ExitCode> {
-        let (file, ask) = (self.model.read(&self.agent)?, self.ask.without_prompt()?);
-        let words = self.tasks.unwrap_or_default();
-        let Source { name, identity, tasks } = match self.each {
-            Some(pattern) => Source::files(&pattern, words)?,
+        let (file, ask) = (self.model.read(&self.agent)?, self.ask.clone().without_prompt()?);
+        let words = self.tasks.clone().unwrap_or_default();
+        let Source { name, identity, tasks } = match &self.each {
+            Some(pattern) => Source::files(pattern, words)?,
             None if words == "-" => Source::standard_input()?,
             None => Source::file(words.as_ref())?,
         };
+        #[cfg(feature = "temporal")]
+        if let Some(cluster) = place.cluster().await? {
+            return temporal::run(self, place, cluster, (file, ask), tasks).await;
+        }
         let session = Session::open(place, &file, ask.clone(), || place.journal()).await?;
         let batch = session.agent.batch_of_stream(tasks, self.total_usd);
         let key = format!("{}\n{identity}", file.path().display());
