@@ -64,7 +64,7 @@ impl Shelf {
             && let Ok(Parcel::<serde::de::IgnoredAny> { owner, .. }) =
                 serde_json::from_slice(&payload.data)
         {
-            let digest = self.put(&owner, std::mem::take(&mut payload.data).into()).await?;
+            let digest = self.put_once(&owner, std::mem::take(&mut payload.data).into()).await?;
             payload.data = serde_json::to_vec(&Claim { owner, digest })?;
             payload.metadata.insert(CLAIM.into(), Vec::new());
         }

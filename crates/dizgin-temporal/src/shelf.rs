@@ -56,18 +56,22 @@ impl Shelf {
 
     pub(crate) async fn put(&self, owner: &RunId, bytes: Bytes) -> Result<Digest, Error> {
         let digest = Digest::of(&bytes);
-        if self.cached(owner, digest).is_none() {
-            // The last piece is the first that is not full, so an empty one may end the row.
-            let piece = |start: usize| bytes.slice(start..bytes.len().min(start + PIECE_BYTES));
-            let pieces: Vec<_> = (0..=bytes.len()).step_by(PIECE_BYTES).map(piece).collect();
-            stream::iter(pieces.into_iter().enumerate().map(Ok))
-                .try_for_each_concurrent(PIECES_AT_ONCE, |(place, piece)| {
-                    self.put_piece(piece_id(owner, digest, place), piece)
-                })
-                .await?;
-            self.remember(owner, digest, bytes);
-        }
+        // The last piece is the first that is not full, so an empty one may end the row.
+        let piece = |start: usize| bytes.slice(start..bytes.len().min(start + PIECE_BYTES));
+        let pieces: Vec<_> = (0..=bytes.len()).step_by(PIECE_BYTES).map(piece).collect();
+        stream::iter(pieces.into_iter().enumerate().map(Ok))
+            .try_for_each_concurrent(PIECES_AT_ONCE, |(place, piece)| {
+                self.put_piece(piece_id(owner, digest, place), piece)
+            })
+            .await?;
+        self.remember(owner, digest, bytes);
         Ok(digest)
+    }
+
+    /// Stores bytes, unless this process has lately done so.
+    pub(crate) async fn put_once(&self, owner: &RunId, bytes: Bytes) -> Result<Digest, Error> {
+        let digest = Digest::of(&bytes);
+        if self.cached(owner, digest).is_some() { Ok(digest) } else { self.put(owner, bytes).await }
     }
 
     pub(crate) async fn get(&self, owner: &RunId, digest: Digest) -> Result<Bytes, Error> {

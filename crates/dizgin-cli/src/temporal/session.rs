@@ -36,7 +36,7 @@ impl<'a> Session<'a> {
         limits: LimitFlags,
     ) -> Result<ExitCode> {
         let (name, stated) = file.heading()?;
-let launch = self.cluster.run(&name, stated, task).overrides(super::overrides(file));
+        let launch = self.cluster.run(&name, stated, task).overrides(super::overrides(file));
         self.follow(launch, limits).await
     }
 
@@ -55,11 +55,12 @@ let launch = self.cluster.run(&name, stated, task).overrides(super::overrides(fi
             launch = launch.limits(move |stated| limits.apply(stated));
         }
         let (screen, first) = (self.screen.clone(), Once::new());
-        let launch =
-            super::asking(launch, &self.ask, &self.screen).cancel_on(&self.cancel).watch(move |progress| {
+        let launch = super::asking(launch, &self.ask, &self.screen).cancel_on(&self.cancel).watch(
+            move |progress| {
                 first.call_once(|| terminal::say_if_scripted(progress.run.spec()));
                 screen.show(progress);
-            });
+            },
+        );
         let outcome = launch.await?;
         let stored = self.cluster.load(&outcome.run).await?;
         conclude(self.place, Store::Temporal(self.cluster), stored.run.spec(), &outcome, false)

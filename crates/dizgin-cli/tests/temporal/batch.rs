@@ -1,7 +1,7 @@
 //! Batches keep to their total, and go on without repeating a write.
 
 use dizgin::testing::{Mock, Step};
-use dizgin::{Status, TaskResult, Usd};
+use dizgin::{Purpose, Status, TaskResult, Usd};
 use serde_json::json;
 
 use crate::cluster::{NOTE, Process, Server, agent_file, effects, until};
@@ -16,9 +16,13 @@ fn folder(mock: &Mock) -> Folder {
 
 fn model() -> Mock {
     Mock::from_fn(|request| {
-        let task = request.json()["messages"][0]["content"][0]["text"].clone();
-        let call = Step::call("tool", json!({"task": task}));
-        if request.cue.index == 0 { call } else { Step::say("Done.") }.output_tokens(1000)
+        let messages = request.json()["messages"].take();
+        let last =
+            &messages.as_array().and_then(|all| all.last()).expect("a message")["content"][0];
+        let has_noted = last["type"] == "tool_result" && last["is_error"] != true;
+        let call = Step::call("tool", json!({"task": messages[0]["content"][0]["text"]}));
+        let is_over = has_noted || request.cue.purpose != Purpose::Step;
+        if is_over { Step::say("Done.") } else { call }.output_tokens(1000)
     })
 }
 

@@ -100,7 +100,13 @@ fn the_examples_scenarios_give_the_calls_status_and_dollars_that_they_give_local
         // A server each, since a killed worker's open polls would swallow the next one's tasks.
         let (local, there) = (verdict.trace.outcome, play(&Server::start(), folder, &keys));
 
-        println!("{}: {} in {} calls for {}", name(&path), there.status, there.calls.len(), there.usd);
+        println!(
+            "{}: {} in {} calls for {}",
+            name(&path),
+            there.status,
+            there.calls.len(),
+            there.usd
+        );
         assert_eq!(Outcome { run: local.run.clone(), ..there }, local, "{}", path.display());
     }
 }

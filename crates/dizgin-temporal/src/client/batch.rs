@@ -167,7 +167,15 @@ impl Batch {
         let (tasks, under_way, invalid, not_started) = Default::default();
         let (stopped, has_all_tasks) = (BTreeMap::new(), false);
         Ok(Tally {
-            report: BatchReport { info, tasks, stopped, under_way, invalid, not_started, has_all_tasks },
+            report: BatchReport {
+                info,
+                tasks,
+                stopped,
+                under_way,
+                invalid,
+                not_started,
+                has_all_tasks,
+            },
             held: earlier.iter().fold(Usd::ZERO, |sum, info| sum + held_by(info)),
             earlier: earlier.into_iter().map(|info| (info.run.clone(), info)).collect(),
             started: 0,
@@ -193,8 +201,14 @@ impl Batch {
                 }
             }
             let (tasks_in, usd) = (tally.report.tasks, tally.report.info.bill.usd);
-            (self.watcher)(&BatchProgress { batch: &self.id, tasks: tasks_in, done: tally.done, usd });
-            let is_reading = next.is_none() && !tally.report.has_all_tasks && !self.cancel.is_cancelled();
+            (self.watcher)(&BatchProgress {
+                batch: &self.id,
+                tasks: tasks_in,
+                done: tally.done,
+                usd,
+            });
+            let is_reading =
+                next.is_none() && !tally.report.has_all_tasks && !self.cancel.is_cancelled();
             tokio::select! {
                 biased;
                 Some(ended) = jobs.next() => deliver(tally.end(ended, self.limits.max_usd)?)?,
@@ -218,12 +232,14 @@ impl Batch {
         let number = tally.report.tasks;
         match task.into_parts(number.cast_signed()) {
             (id, Ok(message)) => {
-                let run = RunId::derived(&format!("{} {number} {}", self.id, Raw::of(&message).get()));
+                let run =
+                    RunId::derived(&format!("{} {number} {}", self.id, Raw::of(&message).get()));
                 Ok(Some(Entry { id, run, message }))
             }
             (id, Err(error)) => {
                 (tally.report.invalid, tally.done) = (tally.report.invalid + 1, tally.done + 1);
-                deliver(TaskResult::without_run(id, Status::Failed, error.to_string())).map(|()| None)
+                deliver(TaskResult::without_run(id, Status::Failed, error.to_string()))
+                    .map(|()| None)
             }
         }
     }
@@ -252,13 +268,14 @@ impl Batch {
                 (grant, Some(self.cluster.run(&self.agent, limits, message).within(&self.id, &run)))
             }
             Some(info) => match info.status {
-                State::Running | State::Stopped(Status::Waiting) => {
-                    (info.max_usd, Some(self.cluster.resume(&run)))
-                }
+                State::Running => (info.max_usd, Some(self.cluster.resume(&run).only_following())),
+                State::Stopped(Status::Waiting) => (info.max_usd, Some(self.cluster.resume(&run))),
                 State::Stopped(status) if is_over || !may_go_on(status, info.max_usd < grant) => {
                     (self.limits.max_usd.min(info.max_usd), None)
                 }
-                _ => (grant, Some(self.cluster.resume(&run).limits(move |own| own.max_usd = grant))),
+                _ => {
+                    (grant, Some(self.cluster.resume(&run).limits(move |own| own.max_usd = grant)))
+                }
             },
         };
         tally.held = tally.held - earlier.as_ref().map_or(Usd::ZERO, held_by) + cap;
@@ -272,7 +289,11 @@ impl Batch {
 }
 
 impl Tally {
-    fn skip(&mut self, id: TaskId, deliver: &mut impl FnMut(TaskResult) -> Result<()>) -> Result<()> {
+    fn skip(
+        &mut self,
+        id: TaskId,
+        deliver: &mut impl FnMut(TaskResult) -> Result<()>,
+    ) -> Result<()> {
         (self.report.not_started, self.done) = (self.report.not_started + 1, self.done + 1);
         if self.is_out_of_money { deliver(TaskResult::unpaid(id)) } else { Ok(()) }
     }

@@ -9,7 +9,7 @@ use dizgin::{Approver, CancellationToken, Progress, Result};
 use dizgin_core::{AskId, Decision, Limits, Outcome, RunId, Status, UserMessage};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use temporalio_client::errors::WorkflowUpdateError;
+use temporalio_client::errors::{WorkflowStartError, WorkflowUpdateError};
 use temporalio_client::{
     Client, WorkflowCancelOptions, WorkflowExecuteUpdateOptions, WorkflowExecutionInfo,
     WorkflowHandle, WorkflowQueryOptions, WorkflowStartOptions,
@@ -40,6 +40,8 @@ pub struct Launch {
     id: RunId,
     /// For a new run, its agent's name and its brakes.
     new: Option<(String, Limits)>,
+    /// If the run has stopped by now, it is left so.
+    only_follows: bool,
     news: News,
     change_limits: Option<ChangeLimits>,
     labels: BTreeMap<String, String>,
@@ -61,10 +63,11 @@ impl Launch {
             cluster,
             id,
             new: None,
+            only_follows: false,
             news: News::default(),
             change_limits: None,
             labels: BTreeMap::new(),
-batch: None,
+            batch: None,
             overrides: Overrides::default(),
             asking: Asking::default(),
             approver: Approver::later(),
@@ -144,6 +147,10 @@ batch: None,
         Self { batch: Some(batch.clone()), id: id.clone(), ..self }
     }
 
+    pub(super) fn only_following(self) -> Self {
+        Self { only_follows: true, ..self }
+    }
+
     async fn see_through(mut self) -> Result<Outcome, Error> {
         let mut journal = match self.new.take() {
             Some((agent, limits)) => self.begin(&agent, limits).await?,
@@ -183,17 +190,24 @@ batch: None,
         };
         let origin = Origin { root: root.clone(), variant, via: Vec::new() };
         let (labels, asking) = (std::mem::take(&mut self.labels).into(), self.asking.clone());
-        let content = Input::New(Order { origin, task, limits, labels, batch: self.batch.take(), asking });
+        let content =
+            Input::New(Order { origin, task, limits, labels, batch: self.batch.take(), asking });
         let options = WorkflowStartOptions::new(task_queue(agent), workflow_id(&root)).build();
         let input = Parcel { owner: root.clone(), content };
         let started = cluster.client.start_workflow(RunWorkflow::run, input, options).await;
-        let run_id = started.map_err(Error::sdk)?.run_id().unwrap_or_default().to_owned();
+        let run_id = match started {
+            // A batch's earlier client started it so lately that no list had it.
+            Err(WorkflowStartError::AlreadyStarted { .. }) => {
+                self.only_follows = true;
+                return self.go_on().await;
+            }
+            started => started.map_err(Error::sdk)?.run_id().unwrap_or_default().to_owned(),
+        };
         let execution = Execution { workflow_id: workflow_id(&root), run_id };
 
-        let cancel = self.cancel.clone();
         tokio::select! {
             stopped = self.follow(execution.clone()) => return stopped,
-            true = cluster.stays_untaken(&execution, &cancel) => {}
+            true = cluster.stays_untaken(&execution) => {}
         }
         // Left there, it would spend money some time after its caller was told that it had failed.
         cluster.delete(&root, &execution).await?;
@@ -202,7 +216,8 @@ batch: None,
 
     async fn go_on(&mut self) -> Result<Journal, Error> {
         let snapshot = self.cluster.snapshot(&self.id).await?;
-        let mut news = std::mem::take(&mut self.news);
+        let (mut news, only_follows) =
+            (std::mem::take(&mut self.news), std::mem::take(&mut self.only_follows));
         self.audience.before = snapshot.saved.clone();
         if snapshot.is_going {
             let has_news = news.message.is_some() || !news.decisions.is_empty();
@@ -217,7 +232,7 @@ batch: None,
         if let Some(change) = self.change_limits.take() {
             change(news.limits.insert(run.limits()));
         }
-        if news.clone().events(&run)?.is_empty() {
+        if only_follows || news.clone().events(&run)?.is_empty() {
             return Ok(journal.clone());
         }
         let resume = Resume { news, asking: self.asking.clone() };
@@ -243,8 +258,8 @@ batch: None,
 
 impl Cluster {
     /// Waits for as long as a worker may take to turn up, and says whether none has.
-    async fn stays_untaken(&self, execution: &Execution, cancel: &CancellationToken) -> bool {
-        cancel.run_until_cancelled(tokio::time::sleep(PATIENCE)).await;
+    async fn stays_untaken(&self, execution: &Execution) -> bool {
+        tokio::time::sleep(PATIENCE).await;
         let events = self.server.read(&mut self.server.history(execution, Events::SoFar)).await;
         let is_taken =
             |event: &Attributes| matches!(event, Attributes::WorkflowTaskStartedEventAttributes(_));

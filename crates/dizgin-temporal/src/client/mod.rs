@@ -7,9 +7,9 @@ mod listing;
 
 use std::sync::Arc;
 
+pub use batch::Batch;
 use dizgin::{Env, Result, RunInfo, Stored};
 use dizgin_core::{Digest, Funds, Limits, Outcome, Record, RunId, UserMessage, Wallet};
-pub use batch::Batch;
 pub use launch::Launch;
 use temporalio_client::{Client, ClientOptions};
 use temporalio_common::data_converters::{

@@ -84,7 +84,7 @@ pub struct TaskResult {
 
 impl TaskResult {
     /// The result of a task that had no run.
-pub fn without_run(id: TaskId, status: Status, reason: String) -> Self {
+    pub fn without_run(id: TaskId, status: Status, reason: String) -> Self {
         let Bill { usd, usd_unconfirmed, usage } = Bill::default();
         let outcome = Outcome {
             run: "".into(),
@@ -103,7 +103,7 @@ pub fn without_run(id: TaskId, status: Status, reason: String) -> Self {
     }
 
     /// The result of a task for which no money was left.
-pub fn unpaid(id: TaskId) -> Self {
+    pub fn unpaid(id: TaskId) -> Self {
         let reason = "The task was not started: too little is left of the batch's total.";
         Self::without_run(id, Status::BudgetLimit, reason.into())
     }

@@ -78,7 +78,7 @@ pub(super) fn summarise(place: &Place, report: &BatchReport) {
         note(format_args!("{DIM}{what}:{DIM:#} {}", line(&place.command(words))));
     };
     let is_running = info.status == State::Running;
-    if !report.has_all_tasks && !is_running {
+    if !report.has_all_tasks && !is_running && !place.is_temporal() {
         note(format_args!(
             "{NOTICE}The input broke off after {}.{NOTICE:#} Give the rest to another batch.",
             counted(report.tasks, "task")
@@ -92,7 +92,7 @@ pub(super) fn summarise(place: &Place, report: &BatchReport) {
         hint("To list those that wait", &["runs", "--within", id, "--status", "waiting"]);
     }
     if place.is_temporal() {
-        if report.is_unfinished() {
+        if report.is_unfinished() || !report.has_all_tasks {
             say_how_to_resume_on_temporal(&info.run);
         }
     } else if info.status == State::Stopped(Status::BudgetLimit) && report.not_started > 0 {

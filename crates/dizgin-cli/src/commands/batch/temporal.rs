@@ -39,7 +39,9 @@ pub(super) async fn run(
     let (id, bar, screen) = (batch.id().clone(), Bar::new(), Screen::new());
     let watcher = bar.clone();
     let report = (args.sample.into_iter().fold(batch, Batch::sample))
-        .prepare(move |launch| temporal::asking(launch, &ask, &screen).overrides(temporal::overrides(&file)))
+        .prepare(move |launch| {
+            temporal::asking(launch, &ask, &screen).overrides(temporal::overrides(&file))
+        })
         .watch(move |progress| watcher.show(progress))
         .cancel_on(&system::cancel_on_signal()?)
         .run(tasks, |result| bar.deliver(&result))
@@ -47,6 +49,7 @@ pub(super) async fn run(
     bar.clear();
     let report = report.inspect_err(|_| display::say_how_to_resume_on_temporal(&id))?;
     display::summarise(place, &report);
-    let status = if let State::Stopped(status) = report.info.status { status } else { Status::Failed };
+    let status =
+        if let State::Stopped(status) = report.info.status { status } else { Status::Failed };
     Ok(exit::code(status).into())
 }
