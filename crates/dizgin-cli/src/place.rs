@@ -11,9 +11,6 @@ use dizgin::{Agent, Env, Error, Journal, Result, bounds, input};
 use crate::store::Store;
 use crate::terminal;
 
-pub(crate) const NO_TEMPORAL: &str = "this dizgin was built without Temporal. In its repository, \
-    run `cargo install --locked --path crates/dizgin-cli --features temporal`";
-
 #[derive(Args, Clone)]
 #[command(next_help_heading = "For every command")]
 pub(crate) struct Place {
@@ -30,20 +27,18 @@ pub(crate) struct Place {
     #[arg(skip)]
     env: OnceLock<Result<Env>>,
     /// Keep runs on this Temporal server, and have its workers do them
-    #[arg(long, global = true, value_name = "HOST:PORT", value_parser = temporal_address)]
+    #[arg(long, global = true, value_name = "HOST:PORT")]
     temporal: Option<String>,
 }
 
 impl Place {
     /// The journal, which is made if there is none.
     pub(crate) fn journal(&self) -> Result<Journal> {
-        self.check_is_local()?;
         Journal::open(self.store()?)
     }
 
     /// The journal, or an empty one: looking for a run makes no file.
     pub(crate) fn existing_journal(&self) -> Result<Journal> {
-        self.check_is_local()?;
         if self.store()?.try_exists().unwrap_or(true) {
             self.journal()
         } else {
@@ -69,12 +64,6 @@ impl Place {
 
     pub(crate) fn is_temporal(&self) -> bool {
         self.temporal.is_some()
-    }
-
-    fn check_is_local(&self) -> Result<()> {
-        self.temporal.as_ref().map_or(Ok(()), |_| {
-            Err(Error::invalid("this command works on the local store only. Leave out --temporal"))
-        })
     }
 
     /// The agent that a file describes, on the journal that `journal` gives once the file has loaded.
@@ -126,10 +115,6 @@ impl Place {
             )
         })
     }
-}
-
-fn temporal_address(address: &str) -> Result<String, &'static str> {
-    if cfg!(feature = "temporal") { Ok(address.into()) } else { Err(NO_TEMPORAL) }
 }
 
 fn default_store() -> Option<PathBuf> {

@@ -37,6 +37,8 @@ pub(crate) enum Error {
     #[error("the workflow of the run {0} was ended from outside dizgin. Start a new run")]
     Terminated(RunId),
     #[error(transparent)]
+    NotBegun(dizgin::Error),
+    #[error(transparent)]
     Dizgin(#[from] dizgin::Error),
 }
 
@@ -72,7 +74,7 @@ impl From<ConfigError> for Error {
 impl From<Error> for dizgin::Error {
     fn from(error: Error) -> Self {
         match error {
-            Error::Dizgin(error) => error,
+            Error::Dizgin(error) | Error::NotBegun(error) => error,
             Error::Settings(_) => Self::invalid(error),
             Error::Busy(_) => Self::new(ErrorKind::Busy, error),
             _ => Self::new(ErrorKind::Store, error),

@@ -32,7 +32,7 @@ pub struct Worker {
 
 impl Worker {
     /// How many requests and calls of one agent a worker does at once, unless told otherwise.
-    pub const DEFAULT_JOBS: NonZeroUsize = NonZeroUsize::new(100).expect("it is not zero");
+    const DEFAULT_JOBS: NonZeroUsize = NonZeroUsize::new(100).expect("it is not zero");
 
     pub(crate) fn new(cluster: Cluster) -> Self {
         Self { cluster, agents: Vec::new(), jobs: Self::DEFAULT_JOBS }
@@ -44,7 +44,7 @@ impl Worker {
         self
     }
 
-    /// Sets how many requests and calls of each agent it does at once.
+    /// Sets how many requests and calls of each agent it does at once. The default is 100.
     pub fn jobs(mut self, jobs: NonZeroUsize) -> Self {
         self.jobs = jobs;
         self

@@ -16,17 +16,14 @@ mod schema;
 mod serve;
 mod show;
 mod test;
-#[cfg(not(feature = "temporal"))]
-mod worker;
+pub(crate) mod worker;
 
 use std::process::ExitCode;
 
 use clap::Subcommand;
-use dizgin::Result;
+use dizgin::{Error, Result};
 
 use crate::place::Place;
-#[cfg(feature = "temporal")]
-use crate::temporal::worker;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -70,6 +67,14 @@ pub(crate) enum Command {
 
 impl Command {
     pub(crate) async fn run(self, place: &Place) -> Result<ExitCode> {
+        if place.is_temporal() && cfg!(not(feature = "temporal")) {
+            return Err(worker::built_without_temporal());
+        }
+        if place.is_temporal() && !self.works_on_temporal() {
+            return Err(Error::invalid(
+                "this command works on this machine only. Leave out --temporal",
+            ));
+        }
         match self {
             Self::Run(args) => args.run(place).await,
             Self::Resume(args) => args.run(place).await,
@@ -90,5 +95,21 @@ impl Command {
             Self::Test(args) => args.run(place).await,
             Self::Completions(args) => args.run(),
         }
+    }
+
+    fn works_on_temporal(&self) -> bool {
+        use Command::{Approve, Batch, Deny, Resume, Rm, Run, Runs, Show, Worker};
+        matches!(
+            self,
+            Run(_)
+                | Resume(_)
+                | Approve(_)
+                | Deny(_)
+                | Batch(_)
+                | Runs(_)
+                | Show(_)
+                | Rm(_)
+                | Worker(_)
+        )
     }
 }

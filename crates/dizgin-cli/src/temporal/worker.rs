@@ -1,57 +1,35 @@
-//! `dizgin worker`.
-
-use std::num::NonZeroUsize;
-use std::path::PathBuf;
-use std::process::ExitCode;
+//! The worker: agent files, loaded for each variant that runs ask for.
 
 use dizgin::file::{AgentFile, Setup};
 use dizgin::testing::Script;
 use dizgin::{Agent, Error, Result};
 use dizgin_temporal::{Overrides, Served, Worker};
 
-use crate::flags::{ModelFlags, count};
+use crate::commands::worker::Args;
 use crate::place::Place;
 use crate::{exit, system, terminal};
 
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    /// The agents whose runs it does. Runs find theirs by its name
-    #[arg(value_name = "AGENT.toml", required = true)]
-    agents: Vec<PathBuf>,
-    /// How many requests and calls of each agent it does at once
-    #[arg(long, value_name = "N", value_parser = count::<NonZeroUsize>, default_value_t = Worker::DEFAULT_JOBS)]
-    jobs: NonZeroUsize,
-    #[command(flatten)]
-    model: ModelFlags,
+pub(crate) async fn run(args: Args, place: Place) -> Result<()> {
+    // Heartbeats must go out while another thread is busy with a large result.
+    let on_many_threads = move || tokio::runtime::Runtime::new().map_err(exit::failed)?.block_on(work(args, &place));
+    tokio::task::spawn_blocking(on_many_threads).await?
 }
 
-impl Args {
-    pub(crate) async fn run(self, place: &Place) -> Result<ExitCode> {
-        // Heartbeats must go out while another thread is busy with a large result.
-        let place = place.clone();
-        let work = tokio::task::spawn_blocking(move || {
-            tokio::runtime::Runtime::new().map_err(exit::failed)?.block_on(self.work(&place))
-        });
-        work.await?.map(|()| ExitCode::SUCCESS)
+async fn work(Args { agents, jobs, model }: Args, place: &Place) -> Result<()> {
+    let files = agents.iter().map(|path| model.read(path)).collect::<Result<Vec<_>>>()?;
+    let cluster = place.cluster().await?.ok_or_else(|| {
+        Error::invalid("a worker needs a server to work for. Pass --temporal HOST:PORT")
+    })?;
+    system::allow_many_files();
+    let (mut worker, mut names) = (jobs.into_iter().fold(cluster.worker(), Worker::jobs), Vec::new());
+    for file in files {
+        let (name, _) = file.heading()?;
+        worker = worker.agent(served(&name, file, place.setup()?).await?);
+        names.push(name);
     }
-
-    async fn work(self, place: &Place) -> Result<()> {
-        let files = self.agents.iter().map(|path| self.model.read(path));
-        let files = files.collect::<Result<Vec<_>>>()?;
-        let cluster = place.cluster().await?.ok_or_else(|| {
-            Error::invalid("a worker needs a server to work for. Pass --temporal HOST:PORT")
-        })?;
-        let (mut worker, mut names) = (cluster.worker().jobs(self.jobs), Vec::new());
-        for file in files {
-            let (name, _) = file.heading()?;
-            worker = worker.agent(served(&name, file, place.setup()?).await?);
-            names.push(name);
-        }
-        let stop = system::cancel_on_signal()?;
-        let names = names.join(", ");
-        terminal::note(format_args!("Working for {}. Ctrl-C stops.", terminal::line(&names)));
-        worker.run(&stop).await
-    }
+    let stop = system::cancel_on_signal()?;
+    terminal::note(format_args!("Working for {}. Ctrl-C stops.", terminal::line(&names.join(", "))));
+    worker.run(&stop).await
 }
 
 /// Loads the agent now, so that a fault shows before any run meets it.

@@ -147,6 +147,8 @@ fn a_missing_server_namespace_or_key_is_named() {
     let nowhere = format!("127.0.0.1:{}", free_port());
     folder.run(&["runs", "--temporal", &nowhere]).ends(1, &["cannot reach", &nowhere]);
 
+    server.run(&folder, &["chat", "agent.toml"]).ends(2, &["Leave out --temporal"]);
+
     folder.write("vars", "TEMPORAL_NAMESPACE=elsewhere");
     server.run(&folder, &["runs", "--env-file", "vars"]).ends(2, &["no namespace `elsewhere`"]);
 

@@ -86,6 +86,40 @@ fn a_client_and_a_worker_see_a_run_through_a_restart_of_the_server() {
 
 #[test]
 #[ignore = "needs temporal"]
+fn new_workers_replay_a_run_whose_sub_agents_work_side_by_side() {
+    let mock = Mock::from_fn(|request| match (&request.cue.sub_agent, request.cue.index) {
+        (None, 0) => (1..8).fold(Step::call("scout", json!({"task": "0"})), |step, task| {
+            step.and_call("scout", json!({"task": task.to_string()}))
+        }),
+        (Some(_), page @ 0..14) => Step::call("tool", json!({"page": page})),
+        _ => Step::say("Done."),
+    });
+    // Large enough that pages are stored while other sub-agents' work is in flight.
+    let scout = agent_file("max_usd = 10", "read", &format!("{NOTE}; seq 1500"));
+    let lead = agent_file("max_usd = 10", "read", "true")
+        + "[[tools]]\nname = 'scout'\ndescription = 'Looks.'\nagent = 'scout.toml'";
+    let folder = Folder::new().with("agent.toml", lead).with("scout.toml", scout).serving(&mock);
+    let server = Server::start();
+    let mut client = server.client(&folder, &["run", "agent.toml", "Look.", "--json"]);
+    let client = std::thread::spawn(move || Ran::from(client.output().unwrap()));
+
+    for calls in [25, 50, 100] {
+        let _killed = server.worker(&folder);
+        until(|| (effects(&folder).len() >= calls || client.is_finished()).then_some(()));
+    }
+    let _last = server.worker(&folder);
+
+    let outcome = client.join().unwrap().ends(0, &["tools: scout ×8"]).outcome();
+    assert!(outcome.calls.iter().all(|call| call.outcome == CallOutcome::Ok));
+    assert!(outcome.usd <= mock.bill() && mock.bill() <= outcome.usd + outcome.usd_unconfirmed);
+    let shown = server.run(&folder, &["show", outcome.run.as_str(), "--json"]).json();
+    let steps: Vec<_> =
+        shown["sub_agents"].as_array().unwrap().iter().map(|run| &run["steps"]).collect();
+    assert_eq!(steps, [15; 8]);
+}
+
+#[test]
+#[ignore = "needs temporal"]
 fn with_workers_killed_at_random_no_write_repeats_and_no_cap_is_passed() {
     let usage = Usage { input: 100, output: 1000, ..Usage::default() };
     // The provider's own count of each task's requests. Even tasks end, and odd ones never would.

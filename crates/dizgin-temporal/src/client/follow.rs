@@ -29,6 +29,8 @@ pub(super) struct Snapshot {
     pub(super) execution: Execution,
     pub(super) saved: Saved,
     pub(super) is_going: bool,
+    /// Someone has ended its workflow with Temporal's own tools. It can still be read.
+    pub(super) is_terminated: bool,
 }
 
 /// Shows watchers each record once, however many journals carry it.
@@ -55,7 +57,8 @@ impl Cluster {
     pub(super) async fn try_snapshot(&self, run: &RunId) -> Result<Option<Snapshot>, Error> {
         let execution = Execution { workflow_id: workflow_id(&run.root()), run_id: String::new() };
         let mut cursor = self.server.history(&execution, Events::SoFar);
-        let mut snapshot = Snapshot { execution, saved: Saved::default(), is_going: true };
+        let mut snapshot =
+            Snapshot { execution, saved: Saved::default(), is_going: true, is_terminated: false };
         loop {
             match self.server.read(&mut cursor).await {
                 Ok(Some(events)) => {
@@ -79,6 +82,9 @@ impl Cluster {
             }
             Attributes::WorkflowExecutionUpdateAcceptedEventAttributes(_) => {
                 snapshot.is_going = true
+            }
+            Attributes::WorkflowExecutionTerminatedEventAttributes(_) => {
+                (snapshot.is_going, snapshot.is_terminated) = (false, true);
             }
             Attributes::ActivityTaskScheduledEventAttributes(activity) => {
                 let Job::<IgnoredAny> { journal, .. } = self.shelf.open(activity.input).await?;
@@ -134,7 +140,7 @@ impl Cluster {
                     }
                     Attributes::WorkflowExecutionCompletedEventAttributes(end) => {
                         let refusal: Refusal = self.shelf.open(end.result).await?;
-                        return Err(dizgin::Error::from(refusal).into());
+                        return Err(Error::NotBegun(refusal.into()));
                     }
                     _ => {}
                 }

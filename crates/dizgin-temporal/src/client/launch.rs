@@ -205,13 +205,15 @@ impl Launch {
         };
         let execution = Execution { workflow_id: workflow_id(&root), run_id };
 
-        tokio::select! {
-            stopped = self.follow(execution.clone()) => return stopped,
-            true = cluster.stays_untaken(&execution) => {}
+        let stopped = tokio::select! {
+            stopped = self.follow(execution.clone()) => stopped,
+            true = cluster.stays_untaken(&execution) => Err(Error::NoWorker(agent.into())),
+        };
+        // Left there, a run could spend money some time after its caller was told that it had failed.
+        if matches!(stopped, Err(Error::NoWorker(_) | Error::NotBegun(_))) {
+            cluster.delete(&root, &execution).await?;
         }
-        // Left there, it would spend money some time after its caller was told that it had failed.
-        cluster.delete(&root, &execution).await?;
-        Err(Error::NoWorker(agent.into()))
+        stopped
     }
 
     async fn go_on(&mut self) -> Result<Journal, Error> {
@@ -219,6 +221,9 @@ impl Launch {
         let (mut news, only_follows) =
             (std::mem::take(&mut self.news), std::mem::take(&mut self.only_follows));
         self.audience.before = snapshot.saved.clone();
+        if snapshot.is_terminated {
+            return Err(Error::Terminated(self.id.clone()));
+        }
         if snapshot.is_going {
             let has_news = news.message.is_some() || !news.decisions.is_empty();
             if has_news || self.change_limits.is_some() || news.limits.is_some() {
