@@ -11,7 +11,8 @@ use crate::{exit, system, terminal};
 
 pub(crate) async fn run(args: Args, place: Place) -> Result<()> {
     // Heartbeats must go out while another thread is busy with a large result.
-    let on_many_threads = move || tokio::runtime::Runtime::new().map_err(exit::failed)?.block_on(work(args, &place));
+    let on_many_threads =
+        move || tokio::runtime::Runtime::new().map_err(exit::failed)?.block_on(work(args, &place));
     tokio::task::spawn_blocking(on_many_threads).await?
 }
 
@@ -21,14 +22,18 @@ async fn work(Args { agents, jobs, model }: Args, place: &Place) -> Result<()> {
         Error::invalid("a worker needs a server to work for. Pass --temporal HOST:PORT")
     })?;
     system::allow_many_files();
-    let (mut worker, mut names) = (jobs.into_iter().fold(cluster.worker(), Worker::jobs), Vec::new());
+    let (mut worker, mut names) =
+        (jobs.into_iter().fold(cluster.worker(), Worker::jobs), Vec::new());
     for file in files {
         let (name, _) = file.heading()?;
         worker = worker.agent(served(&name, file, place.setup()?).await?);
         names.push(name);
     }
     let stop = system::cancel_on_signal()?;
-    terminal::note(format_args!("Working for {}. Ctrl-C stops.", terminal::line(&names.join(", "))));
+    terminal::note(format_args!(
+        "Working for {}. Ctrl-C stops.",
+        terminal::line(&names.join(", "))
+    ));
     worker.run(&stop).await
 }
 

@@ -109,3 +109,10 @@ fn an_agent_file_as_windows_saves_it_sends_the_same_request() {
         assert_eq!(mock.requests().last().unwrap().body, mock.requests()[0].body);
     }
 }
+
+#[test]
+#[cfg(not(feature = "temporal"))]
+fn without_the_feature_temporal_says_how_to_get_it() {
+    refused(MODEL, &["--temporal", "localhost:7233"], &["--features temporal"]);
+    Folder::new().run(&["worker", "agent.toml"]).ends(2, &["--features temporal"]);
+}
