@@ -94,4 +94,6 @@ mod manual {
     struct Library;
     #[doc = include_str!("../../../docs/traces.md")]
     struct Traces;
+    #[doc = include_str!("../../../docs/testing.md")]
+    struct Testing;
 }

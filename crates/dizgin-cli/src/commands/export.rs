@@ -65,7 +65,6 @@ pub(super) fn write_new(path: &Path, text: &str) -> Result<()> {
     })
 }
 
-/// The agent's files may have changed since the run.
 async fn try_out(text: &str, file: &Path, place: &Place) -> Result<()> {
     let setup = place.setup()?;
     let problem = match async { Scenario::parse(text, file)?.run(&setup).await }.await {
@@ -75,7 +74,7 @@ async fn try_out(text: &str, file: &Path, place: &Place) -> Result<()> {
     if let Some(problem) = problem {
         let problem = terminal::text(&problem);
         terminal::note(format_args!(
-            "{NOTICE}warning{NOTICE:#}: it does not pass with the agent as that is now: {problem}"
+            "{NOTICE}warning{NOTICE:#}: it does not pass. The agent's files may have changed since the run.\n{problem}"
         ));
     }
     Ok(())

@@ -48,7 +48,7 @@ fn it_passes_wherever_it_is_saved_and_fails_clearly_once_a_tool_is_renamed() {
     folder
         .run(&["test"])
         .prints(1, &["there is no such tool: did you mean `echo_back`?", "step 1, call 1"]);
-    folder.run(&["export", "last"]).ends(0, &["does not pass with the agent as that is now"]);
+    folder.run(&["export", "last"]).ends(0, &["it does not pass"]);
 }
 
 #[test]
@@ -184,6 +184,24 @@ fn a_sub_agent_that_ran_twice_has_a_script_for_each_call() {
 }
 
 #[test]
+fn a_question_that_was_put_ahead_of_its_turn_keeps_its_own_answer() {
+    let script = Script::new([
+        Step::call("helper", json!({"task": "Go."})).and_call("note", json!({})),
+        "Done.".into(),
+    ])
+    .agent("helper", Script::new([note(1), note(2), "Noted.".into()]));
+    let folder = note_taker().with_script(&script);
+    let agent = folder.read("agent.toml").unwrap();
+    folder.write("helper.toml", &agent);
+    folder.write("agent.toml", format!("{agent}[[tools]]\nname = 'helper'\nagent = 'helper.toml'"));
+    for pending in run(&folder, &[]).pending {
+        folder.outcome(&["approve", "last", pending.call.as_str()]);
+    }
+    folder.outcome(&["deny", "last"]);
+    round_trip(&folder, &[r#"note = ["yes", "no", "yes"]"#]);
+}
+
+#[test]
 fn a_crash_in_a_write_is_retold_as_a_cancel() {
     let agent =
         format!("{MODEL}{}", tool("note", "touch reached; sleep 600", "approval = 'allow'"));
@@ -230,4 +248,19 @@ fn an_mcp_servers_tools_are_listed_so_that_it_need_not_be_installed() {
     // The agent's own rules still apply to the listed tools.
     folder.write("agent.toml", format!("{MODEL}{}", server.replace("read =", "only =")));
     folder.run(&["test"]).prints(1, &["no decision on time_get_current_time"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_cancel_at_a_question_round_trips_with_the_later_yes() {
+    let folder = note_taker().with_script(&Script::new([note(1), "Kept.".into()]));
+    let mut command = folder.command(&RUN);
+    command.stdin(std::process::Stdio::inherit());
+    let mut terminal = rexpect::session::spawn_command(command, Some(60_000)).unwrap();
+    terminal.exp_string("[y/N]").unwrap();
+    terminal.send_control('c').unwrap();
+    terminal.exp_eof().unwrap();
+    round_trip(&folder, &[r#"note = "cancel""#]);
+    folder.outcome(&["resume", "last", "--allow", "note"]);
+    round_trip(&folder, &[r#"note = ["cancel", "yes"]"#]);
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::num::NonZeroU32;
 
 use dizgin_core::{
-    AskId, CallId, CallOutcome, Cue, Digest, Event, Finished, Limits, Media, Pending, Purpose,
-    Record, Status, UserMessage,
+    Ask, AskId, CallId, CallOutcome, Cue, Digest, Event, Finished, Limits, Media, Purpose, Record,
+    Status, UserMessage,
 };
 use dizgin_mock::shorthand::{Either, Several};
 use dizgin_mock::{Script, Step};
@@ -29,9 +29,7 @@ pub(super) struct Retelling {
     stop: Option<Status>,
     /// Each member's script, and the request that it last sent.
     scripts: Vec<(Script, Cue)>,
-    decisions: Vec<(String, Answer)>,
-    /// Each question's tool, and its place in `decisions`.
-    asks: HashMap<AskId, (String, Option<usize>)>,
+    questions: Vec<Question>,
     /// The question that the person has before them.
     open_ask: Option<AskId>,
     results: Vec<Canned>,
@@ -39,6 +37,15 @@ pub(super) struct Retelling {
     running: Vec<(usize, CallId, usize)>,
     /// A result that has not changed is stored without its pictures.
     media: HashMap<Digest, Vec<Media>>,
+}
+
+#[derive(Clone)]
+struct Question {
+    id: AskId,
+    /// Its turn and its call. A run that never waits asks in this order.
+    place: (usize, CallId),
+    tool: String,
+    answer: Answer,
 }
 
 impl Retelling {
@@ -77,12 +84,7 @@ impl Retelling {
                 self.turn.attach = Several(attachments.iter().cloned().map(Either::Long).collect());
             }
             Event::Resumed => self.resume(brings_message(later)),
-            Event::Asked(ask) => {
-                let Pending { call, tool, .. } = &ask.pending;
-                self.asks.entry(call.clone()).or_insert_with(|| (tool.to_string(), None));
-                self.answer(call, Either::Short(Word::Later));
-                self.open_ask = Some(call.clone());
-            }
+            Event::Asked(ask) => self.ask(ask),
             Event::Deferred(_) => self.open_ask = None,
             Event::Decided { ask, decision } => {
                 self.answer(
@@ -109,15 +111,36 @@ impl Retelling {
         self.turn.limits = OtherLimits::between(self.limits.0, limits);
     }
 
+    fn ask(&mut self, Ask { call, pending }: &Ask) {
+        self.open_ask = Some(pending.call.clone());
+        let place = (self.earlier_turns.len(), *call);
+        if self
+            .questions
+            .iter()
+            .rev()
+            .all(|question| (&question.id, question.place) != (&pending.call, place))
+        {
+            self.questions.push(Question {
+                id: pending.call.clone(),
+                place,
+                tool: pending.tool.to_string(),
+                answer: Either::Short(Word::Later),
+            });
+        }
+    }
+
     fn answer(&mut self, ask: &AskId, answer: Answer) {
         self.open_ask = None;
-        match self.asks.get_mut(ask) {
-            Some((_, Some(place))) => self.decisions[*place].1 = answer,
-            Some((tool, place)) => {
-                *place = Some(self.decisions.len());
-                self.decisions.push((tool.clone(), answer));
-            }
-            None => {}
+        let Some(index) = self.questions.iter().rposition(|question| question.id == *ask) else {
+            return;
+        };
+        let (question, turn) = (&mut self.questions[index], self.earlier_turns.len());
+        if question.place.0 == turn {
+            question.answer = answer;
+        } else {
+            // A question that a cancel left open is put again.
+            let again = Question { place: (turn, question.place.1), answer, ..question.clone() };
+            self.questions.push(again);
         }
     }
 
@@ -139,8 +162,6 @@ impl Retelling {
             others.iter().rev().for_each(|&(.., place)| drop(self.results.remove(place)));
         } else if let Some(ask) = ask {
             self.answer(&ask, Either::Short(Word::Cancel));
-            // If the run goes on, it asks again.
-            self.asks.entry(ask).and_modify(|(_, place)| *place = None);
         } else {
             self.turn.cancel_at_request = NonZeroU32::new(self.requests + 1);
         }
@@ -155,7 +176,10 @@ impl Retelling {
                 *step = Step { faults: std::mem::take(&mut step.faults), ..replies::step(reply) };
             }
             Event::RequestFailed { failure, .. } if let Some(fault) = replies::fault(failure) => {
-                entry(script, cue).faults.push(fault);
+                // After a summary the attempts are counted anew, and would meet the same fault.
+                let faults = &mut entry(script, cue).faults;
+                faults.truncate(cue.attempt as usize);
+                faults.push(fault);
             }
             _ => return,
         }
@@ -203,7 +227,8 @@ impl Retelling {
 
     fn into_document(mut self, family: &[Member]) -> Document {
         let mut document = Document::default();
-        for (tool, answer) in self.decisions {
+        self.questions.sort_by_key(|question| question.place);
+        for Question { tool, answer, .. } in self.questions {
             document.decisions.entry(tool).or_default().0.push(answer);
         }
         let mut counts = HashMap::<_, usize>::new();
