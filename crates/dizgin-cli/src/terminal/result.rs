@@ -38,12 +38,14 @@ pub(crate) async fn undone_writes(
     let (mut undone, mut runs) =
         (Vec::new(), vec![(spec.clone(), outcome.run.clone(), outcome.calls.clone())]);
     while let Some((spec, run, calls)) = runs.pop() {
-        let writes = |call: &CallReport| {
-            spec.tool_index(&call.tool).is_some_and(|tool| spec.tools[tool].effect == Effect::Write)
-        };
+        let tool = |call: &CallReport| spec.tool_index(&call.tool).map(|index| &spec.tools[index]);
         undone.extend(calls.into_iter().filter(|call| match call.outcome {
             CallOutcome::Denied => true,
-            CallOutcome::NotRun | CallOutcome::Unknown => writes(call),
+            CallOutcome::NotRun => tool(call).is_some_and(|tool| tool.effect == Effect::Write),
+            // A sub-agent's own calls say more than that it has not finished.
+            CallOutcome::Unknown => {
+                tool(call).is_some_and(|tool| tool.effect == Effect::Write && !tool.sub_agent)
+            }
             CallOutcome::Ok | CallOutcome::Error | CallOutcome::Repeat => false,
         }));
         if spec.tools.iter().any(|tool| tool.sub_agent) {

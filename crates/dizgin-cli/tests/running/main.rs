@@ -8,6 +8,7 @@ mod bad_input;
 mod deciding;
 mod examples;
 mod manual;
+mod stored;
 mod tools;
 mod wire;
 
