@@ -95,6 +95,7 @@ fn a_sub_agents_tools_are_listed_and_advised_on() {
 #[test]
 fn what_would_stop_a_real_run_is_an_error_with_its_line() {
     for (rest, phrase) in [
+        ("[on_wait]\ncommand = ['no-such-program']", "no-such-program"),
         ("base_url = 'not a url'", "line 1"),
         ("[[tools]]\nname = 'a'\ncommand = ['no-such-program']", "line 3"),
         ("[[tools]]\nname = 'a'\nsections = 'missing.md'", "missing.md"),

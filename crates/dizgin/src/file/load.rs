@@ -23,9 +23,8 @@ pub struct Setup {
     /// Hide the [journal's files](crate::Journal::files) here.
     pub protected: Protected,
     /// A scripted model that stands in for every model, in place of [`AgentFile::script`].
-    /// That is a test, so `on_wait` is not run.
     pub mock: Option<Mock>,
-    /// Leaves `on_wait` out, also with the real model.
+    /// Leaves `on_wait` out, as a test must.
     pub skip_on_wait: bool,
     /// What follows the `dizgin` commands that `on_wait` is given, such as ` --store /srv/runs.db`.
     pub command_flags: String,
@@ -45,7 +44,6 @@ impl AgentFile {
 
     pub(crate) async fn load_on(&self, stage: &dyn Stage, setup: &Setup) -> Result<AgentBuilder> {
         let setup = Setup {
-            skip_on_wait: setup.skip_on_wait || setup.mock.is_some(),
             protected: stage.protect(self.protect(setup.protected.clone())?),
             mock: setup.mock.clone().or_else(|| Some(Mock::new(self.script.clone()?).forgetful())),
             ..setup.clone()

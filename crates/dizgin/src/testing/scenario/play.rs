@@ -39,7 +39,7 @@ impl Scenario {
                 Error::invalid("it has no script. Add one, or try it on the real model with --live")
             })?;
             let mock = Mock::new(script.clone()).forgetful();
-            let setup = Setup { mock: Some(mock.clone()), ..setup.clone() };
+            let setup = Setup { mock: Some(mock.clone()), skip_on_wait: true, ..setup.clone() };
             let cast = self.cast(Some(tools_of(script)), &setup)?;
             let mut verdict = self.play(&cast, &setup, None).await?;
             // What is left over after a run has gone astray says nothing new.
