@@ -210,7 +210,7 @@ impl Default for Limits {
 
 impl Limits {
     /// [`Limits::max_minutes`] as a duration.
-    pub fn max_time(&self) -> Duration {
+    pub(crate) fn max_time(&self) -> Duration {
         Duration::from_secs_f64(finite_minutes(self.max_minutes) * 60.0)
     }
 }

@@ -7,7 +7,7 @@ const LEAST_SIMILARITY: f64 = 0.75;
 const LONGEST_NAME: usize = 256;
 
 /// The few `known` names that are most like `given`, the likest first.
-pub fn near_names<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+fn near_names<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let given = clip(given, LONGEST_NAME).to_lowercase();
     let mut scored: Vec<_> = known
         .into_iter()

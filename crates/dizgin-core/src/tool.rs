@@ -105,7 +105,7 @@ pub struct ToolSpec {
 
 impl ToolSpec {
     /// How long a call may take unless the tool says otherwise.
-    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+    const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
     /// The longest name that every provider accepts.
     pub const LONGEST_NAME: usize = 64;

@@ -17,8 +17,7 @@ pub struct Env {
 
 impl Env {
     /// The variables that hold a model's key. No tool is given them.
-    pub const MODEL_KEYS: [&str; 3] =
-        ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY"];
+    const MODEL_KEYS: [&str; 3] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY"];
 
     /// Adds variables, which win over the process's own.
     #[must_use]
@@ -52,7 +51,7 @@ impl Env {
     /// # Errors
     ///
     /// If it is unset, or holds a model's key.
-    pub fn for_tool(&self, name: &str) -> Result<String> {
+    pub(crate) fn for_tool(&self, name: &str) -> Result<String> {
         if Self::MODEL_KEYS.contains(&name) {
             return Err(Error::invalid(format_args!(
                 "{name} is the model's key, and no tool is given it. Give the tool a variable of its own"

@@ -31,7 +31,7 @@ pub struct Command {
 
 impl Command {
     /// The variable in which the program finds its call's key.
-    pub const CALL_KEY: &str = "DIZGIN_CALL_KEY";
+    const CALL_KEY: &str = "DIZGIN_CALL_KEY";
 
     /// A program and its arguments. A bare name is looked for in `PATH`.
     pub fn new(argv: Vec<String>) -> Self {
