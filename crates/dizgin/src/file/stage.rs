@@ -9,6 +9,7 @@ use super::Setup;
 use super::format::ToolEntry;
 use super::tool_entry::Kind;
 use crate::tools::computer::Computer;
+use crate::tools::data::save_by;
 use crate::tools::files::Files;
 use crate::tools::mcp::McpServer;
 use crate::tools::protected::Protected;
@@ -32,9 +33,9 @@ pub(crate) trait Stage: Sync {
         Ok(path.into())
     }
 
-    /// The file that a tool replaces in place of this one.
-    fn target(&self, file: &Path) -> Result<PathBuf> {
-        Ok(file.into())
+    /// The temporary file, if any, that a tool replaces in place of this one.
+    fn target(&self, _file: &Path) -> Result<Option<PathBuf>> {
+        Ok(None)
     }
 
     /// The same protection, for the places too.
@@ -65,7 +66,12 @@ pub(super) fn entry(
             let placed = entry.command.as_ref().map(place).transpose()?;
             entry.tool(entry.kind(placed.as_deref().unwrap_or(folder))?, env)
         }),
-        Kind::Save(file) => Ok(stage.local(entry.tool(Kind::Save(stage.target(&file)?), env)?)),
+        Kind::Save(file) if let Some(temporary) = stage.target(&file)? => {
+            // Waiting for the disk would take most of a scenario's time, and protect nothing.
+            let write = |path: &Path, text: &str| std::fs::write(path, text);
+            let mut tool = save_by(write, &entry.name, &entry.description, &temporary)?;
+            entry.declare(&mut tool.spec).map(|()| stage.local(tool))
+        }
         kind => Ok(stage.local(entry.tool(kind, env)?)),
     }
 }

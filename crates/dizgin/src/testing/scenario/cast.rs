@@ -214,8 +214,8 @@ impl Stage for Cast {
         }
     }
 
-    fn target(&self, file: &Path) -> Result<PathBuf> {
-        self.scratch.as_ref().map_or(Ok(file.into()), |scratch| scratch.prepare(file))
+    fn target(&self, file: &Path) -> Result<Option<PathBuf>> {
+        self.scratch.as_ref().map(|scratch| scratch.prepare(file)).transpose()
     }
 
     fn protect(&self, protected: Protected) -> Protected {

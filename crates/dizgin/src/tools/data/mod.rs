@@ -11,6 +11,8 @@ use std::path::Path;
 
 use dizgin_core::bounds::DATA_FILE_BYTES;
 pub use save::save;
+#[cfg(feature = "agent-file")]
+pub(crate) use save::save_by;
 pub use sections::Sections;
 pub use table::Table;
 

@@ -27,7 +27,17 @@ struct Save {
 ///
 /// If the file's folder is missing, or the path names something other than a file.
 pub fn save(name: &str, description: impl Into<String>, path: impl AsRef<Path>) -> Result<Tool> {
-    let shown = path.as_ref().display().to_string();
+    save_by(replace, name, description, path.as_ref())
+}
+
+/// The same tool, with another way to write the file.
+pub(crate) fn save_by(
+    write: fn(&Path, &str) -> io::Result<()>,
+    name: &str,
+    description: impl Into<String>,
+    path: &Path,
+) -> Result<Tool> {
+    let shown = path.display().to_string();
     let path = std::path::absolute(path)
         .and_then(|path| locate(&path).map(|_| path))
         .map_err(|error| Error::invalid(format_args!("cannot save to {shown}: {error}")))?;
@@ -36,7 +46,7 @@ pub fn save(name: &str, description: impl Into<String>, path: impl AsRef<Path>) 
         let path = path.clone();
         async move {
             let name = path.file_name().unwrap_or_default().display().to_string();
-            spawn_blocking(move || replace(&path, &text))
+            spawn_blocking(move || write(&path, &text))
                 .await?
                 .map_err(|error| format!("Could not save {name}: {error}."))?;
             Ok::<_, ToolError>(format!("Saved {name}."))
