@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+debian shellcheck
+shellcheck .ci/run .ci/install/*.sh bench/*.sh
