@@ -11,6 +11,8 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use anstream::stream::{AsLockedWrite, RawStream};
+use anstream::{AutoStream, ColorChoice};
 use dizgin::{Error, Result, Timestamp, Usd};
 pub(crate) use escape::{exact, is_hidden, line, text};
 use jiff::tz::TimeZone;
@@ -66,13 +68,24 @@ pub(crate) fn warn(warning: &str) {
 }
 
 fn write_note(text: &str) {
-    anstream::stderr().write_all(text.as_bytes()).ok();
+    write_whole(anstream::stderr(), text).ok();
+}
+
+/// A stream that leaves styles out makes a system call for each piece between them, so they go first.
+fn write_whole<S: RawStream + AsLockedWrite>(
+    mut stream: AutoStream<S>,
+    text: &str,
+) -> io::Result<()> {
+    if stream.current_choice() != ColorChoice::Never {
+        return stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
+    }
+    let (mut plain, text) = (stream.into_inner(), anstream::adapter::strip_str(text).to_string());
+    plain.write_all(text.as_bytes()).and_then(|()| plain.flush())
 }
 
 /// Writes a line to standard output. A reader that has gone has had what it wanted.
 pub(crate) fn print(line: impl Display) -> Result<()> {
-    let mut output = anstream::stdout();
-    match output.write_all(format!("{line}\n").as_bytes()).and_then(|()| output.flush()) {
+    match write_whole(anstream::stdout(), &format!("{line}\n")) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
             IS_OUTPUT_CLOSED.store(true, Ordering::Relaxed);
             Ok(())
