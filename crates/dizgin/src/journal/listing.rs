@@ -16,11 +16,9 @@ use crate::{Error, Result};
 const HEADING: &str = "row, driver, status, id, kind, agent, task, started, updated, steps,
                        (SELECT id FROM runs AS above WHERE above.row = runs.parent)";
 
-/// What a [`Filter`] means. A run of a batch is listed by itself only when it is asked for by state.
+/// What a [`Filter`] means, but for whose runs it asks for.
 const PASSES: &str = "(:agent IS NULL OR agent = :agent) AND started >= :since AND started < :until
-    AND (NOT :by_state OR status IS :status)
-    AND CASE WHEN :within IS NOT NULL THEN parent = :within
-             WHEN :by_state THEN kind = 'run' ELSE parent IS NULL END";
+    AND (NOT :by_state OR status IS :status)";
 
 /// A run's line in a list.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -220,8 +218,15 @@ impl Store {
         before: i64,
         mut each: impl FnMut(&rusqlite::Row<'_>) -> Result<bool>,
     ) -> Result<()> {
+        // A run of a batch is listed by itself only when it is asked for by state. Choosing here,
+        // and not in SQL, lets the other lists use the index of parents.
+        let whose = match filter {
+            Filter { within: None, status: Some(_), .. } => "kind = 'run' AND :within IS NULL",
+            _ => "parent IS :within",
+        };
         let sql = format!(
-            "SELECT {WALLET}, {columns} FROM runs WHERE row < :before AND {PASSES} ORDER BY row DESC"
+            "SELECT {WALLET}, {columns} FROM runs
+             WHERE row < :before AND {whose} AND {PASSES} ORDER BY row DESC"
         );
         let status = match filter.status {
             Some(State::Stopped(status)) => Some(status.to_string()),
