@@ -244,7 +244,10 @@ impl Run {
                 media,
             })
         };
-        self.history.push(Message::Results(step.calls.into_iter().filter_map(result).collect()));
+        let mut results: Vec<_> = step.calls.into_iter().filter_map(result).collect();
+        // Collecting keeps the calls' much larger buffer.
+        results.shrink_to_fit();
+        self.history.push(Message::Results(results));
     }
 }
 

@@ -164,7 +164,8 @@ impl IntoFuture for Launch {
     type IntoFuture = BoxFuture<'static, Result<Outcome>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        async { self.start().await?.await }.boxed()
+        // Starting takes far more room than waiting, and its own box is freed sooner.
+        async { self.start().boxed().await?.await }.boxed()
     }
 }
 

@@ -17,8 +17,11 @@ use crate::builtin::recall;
 use crate::{Agent, Delta};
 
 const LONGEST_ERROR: usize = 1000;
+/// A shorter request is written again in microseconds, and keeping it would be a third of a waiting
+/// run's memory.
+const WORTH_KEEPING: usize = 32 * 1024;
 
-/// Sends a run's requests. It keeps the history as bytes, so that each message is encoded once.
+/// Sends a run's requests. It keeps a long history as bytes, so that a step encodes only what is new.
 pub struct Conversation {
     endpoint: Arc<Endpoint>,
     /// The last request. Its bytes are taken back once the transport has let go of them.
@@ -137,6 +140,10 @@ impl Conversation {
         let no_extra = Map::new();
         let extra = if prompt.is_some() { &spec.model.extra } else { &no_extra };
         body.close(wire.settings(spec, request, prompt), extra);
+        if body.bytes.len() < WORTH_KEEPING {
+            self.kept = None;
+            return body.bytes.into();
+        }
         self.sent = body.bytes.into();
         self.sent.clone()
     }

@@ -123,6 +123,8 @@ impl Endpoint {
         match &self.transport {
             Transport::Scripted(mock) => Ok(mock.respond(route, Some(cue.clone()), body).into()),
             Transport::Http { client, base, headers } => {
+                // The client cannot copy a wrapped body, so it lets go of it once it is sent.
+                let body = reqwest::Body::wrap(reqwest::Body::from(body));
                 let mut request = client.post(url(base, route)).headers(headers.clone()).body(body);
                 if http::is_loopback(base) {
                     request = request.header(Cue::HEADER, dizgin_core::Raw::of(cue).get());
