@@ -87,6 +87,8 @@ fn a_wrong_command_stores_nothing() {
     folder.run(&["batch", "agent.toml", "tasks.txt"]).ends(2, &["--total-usd"]);
     folder.batch("gone.txt", &[]).ends(2, &["cannot read gone.txt"]);
     folder.batch("empty.txt", &[]).ends(2, &["has no tasks"]);
+    folder.write("array.json", "[\n{\"task\": \"a\"}\n]");
+    folder.batch("array.json", &[]).ends(2, &["is a JSON array"]);
     folder.batch("x", &["--each", "*.pdf"]).ends(2, &["no file matches"]);
     folder.batch("tasks.txt", &["--jobs", "0"]).ends(2, &["positive whole number"]);
     folder.batch("tasks.txt", &["--on-ask", "prompt"]).ends(2, &["cannot prompt"]);

@@ -156,16 +156,17 @@ impl<R: Read> Lines<R> {
         }
     }
 
-    /// Looks at the first line. A source with none, or one that is not text, is a mistake as a whole.
+    /// Looks at the first line, for a source that is a mistake as a whole.
     fn first(&mut self) -> Result<&[u8]> {
-        let line = self.filled_line()?;
-        match line.filter(|line| !line.contains(&0)) {
-            Some(line) => Ok(self.held.insert(line)),
-            None => Err(Error::invalid(format_args!(
-                "{} has no tasks. Write one a line, as UTF-8 text",
-                self.name
-            ))),
-        }
+        let problem = match self.filled_line()? {
+            None => "has no tasks. Write one a line",
+            Some(line) if line.contains(&0) => "is not text: it has a NUL byte. Save it as UTF-8",
+            Some(line) if line.trim_ascii() == b"[" || line.starts_with(b"[{") => {
+                "is a JSON array. Write one object a line, as `jq -c '.[]'` does"
+            }
+            Some(line) => return Ok(self.held.insert(line)),
+        };
+        Err(Error::invalid(format_args!("{} {problem}", self.name)))
     }
 
     fn filled_line(&mut self) -> Result<Option<Vec<u8>>> {
