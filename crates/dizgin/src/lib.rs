@@ -96,4 +96,6 @@ mod manual {
     struct Traces;
     #[doc = include_str!("../../../docs/testing.md")]
     struct Testing;
+    #[doc = include_str!("../../../docs/batch.md")]
+    struct Batches;
 }
