@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 cargo build --release --locked --bin dizgin --target-dir target
-cargo build --release --locked --manifest-path bench/Cargo.toml --target-dir bench/target
+cargo build --release --manifest-path bench/Cargo.toml --target-dir bench/target
 bench=(bench/target/release/dizgin-bench "$PWD/target/release/dizgin")
 [[ $* == --save ]] || exec "${bench[@]}" "$@"
 

@@ -98,7 +98,7 @@ pub fn scale(bench: &Bench) -> Result<()> {
     memory("500 and 5,000 steps, memory", small, large);
 
     let batch = |runs| (Workload { runs, jobs: 100, ..Workload::one_run(2) }, Client::Dizgin);
-    let [small, large] = compare(bench, 3, [batch(1000), batch(10_000)])?;
+    let [small, large] = compare(bench, 5, [batch(1000), batch(10_000)])?;
     for (name, small, large) in [("time", small.wall, large.wall), ("CPU", small.cpu, large.cpu)] {
         let name = format!("1,000 and 10,000 tasks, {name}");
         row(&name, small.to_string(), large.to_string(), large.0 / small.0, 11.0);
