@@ -59,8 +59,8 @@ pub(crate) struct LimitFlags {
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count::<NonZeroU32>)]
     max_errors: Option<NonZeroU32>,
     /// The most working time
-    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count::<u32>)]
-    max_minutes: Option<u32>,
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = minutes)]
+    max_minutes: Option<f64>,
     /// The most tokens that a run may use in all
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count::<u64>)]
     max_total_tokens: Option<u64>,
@@ -71,9 +71,14 @@ impl LimitFlags {
         limits.max_steps = self.max_steps.unwrap_or(limits.max_steps);
         limits.max_usd = self.max_usd.unwrap_or(limits.max_usd);
         limits.max_errors = self.max_errors.unwrap_or(limits.max_errors);
-        limits.max_minutes = self.max_minutes.map_or(limits.max_minutes, f64::from);
+        limits.max_minutes = self.max_minutes.unwrap_or(limits.max_minutes);
         limits.max_total_tokens = self.max_total_tokens.or(limits.max_total_tokens);
     }
+}
+
+fn minutes(text: &str) -> Result<f64, &'static str> {
+    let minutes = text.parse().ok().filter(|minutes| (0.0..1e9).contains(minutes));
+    minutes.ok_or("write a number of minutes, such as 60 or 0.5")
 }
 
 pub(crate) fn count<T: std::str::FromStr>(text: &str) -> Result<T, &'static str> {

@@ -17,8 +17,8 @@ pub(crate) struct Place {
     /// Write only JSON to standard output
     #[arg(long, global = true)]
     pub(crate) json: bool,
-    /// The SQLite journal [default: dizgin/store.db in your data folder]
-    #[arg(long, global = true, env = "DIZGIN_STORE", value_name = "FILE")]
+    /// The SQLite journal [default: DIZGIN_STORE, or dizgin/store.db in your data folder]
+    #[arg(long, global = true, value_name = "FILE")]
     store: Option<PathBuf>,
     /// Read variables from this file. No .env is read unasked
     #[arg(long, global = true, value_name = "FILE")]
@@ -98,9 +98,9 @@ impl Place {
     }
 
     fn flags(&self) -> String {
-        let flags = [("--store", &self.store), ("--env-file", &self.env_file)];
+        let flags = [("--store", self.named_store()), ("--env-file", self.env_file.clone())];
         let flags = flags.into_iter().filter_map(|(flag, path)| {
-            let path = std::path::absolute(path.as_ref()?).ok()?;
+            let path = std::path::absolute(path?).ok()?;
             Some(format!(" {flag} {}", shlex::try_quote(&path.to_string_lossy()).ok()?))
         });
         let address = self.temporal.as_ref().and_then(|address| shlex::try_quote(address).ok());
@@ -108,8 +108,13 @@ impl Place {
         flags.collect()
     }
 
+    fn named_store(&self) -> Option<PathBuf> {
+        self.store.clone().or_else(|| Some(self.env().ok()?.get("DIZGIN_STORE")?.into()))
+    }
+
     fn store(&self) -> Result<PathBuf> {
-        self.store.clone().or_else(default_store).ok_or_else(|| {
+        self.env()?;
+        self.named_store().or_else(default_store).ok_or_else(|| {
             Error::invalid(
                 "there is no home folder for the store. Pass --store FILE, or set DIZGIN_STORE",
             )

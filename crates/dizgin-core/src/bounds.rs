@@ -1,5 +1,9 @@
 //! The sizes past which input is refused. Each is well above real use.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 const MIB: usize = 1 << 20;
 
 /// Bytes in an agent file.
@@ -34,4 +38,27 @@ pub fn is_too_deep(value: &serde_json::Value) -> bool {
         }
     }
     deeper_than(JSON_DEPTH, value)
+}
+
+/// The first number in a JSON text that would not be the same once it was read: one that is neither
+/// a 64-bit integer nor kept, digit for digit, by a float.
+pub fn inexact_number(json: &str) -> Option<&str> {
+    static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*"#).expect("the pattern is valid")
+    });
+    let digits = |number: &str| {
+        let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
+        mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
+    };
+    let changes = |number: &&str| {
+        let is_integer = number.parse::<i64>().is_ok() || number.parse::<u64>().is_ok();
+        !is_integer
+            && number
+                .parse::<f64>()
+                .is_ok_and(|read| digits(&format!("{read:e}")) != digits(number))
+    };
+    // A float keeps any 15 digits, so most texts need no closer look.
+    let mut runs = json.split(|character: char| !character.is_ascii_digit() && character != '.');
+    runs.any(|run| run.len() > 15)
+        .then(|| TOKENS.find_iter(json).map(|token| token.as_str()).find(changes))?
 }

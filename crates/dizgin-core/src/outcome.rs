@@ -107,14 +107,21 @@ pub struct Stop {
     /// The money that ran out is that of a run or batch above this one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub from_above: bool,
+    /// The model could not be reached, so that the same run may work later.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_outage: bool,
 }
 
 impl Stop {
     pub(crate) const ANSWERED: Self =
-        Self { status: Status::Answered, reason: None, from_above: false };
+        Self { status: Status::Answered, reason: None, from_above: false, is_outage: false };
 
     pub(crate) fn new(status: Status, reason: impl Into<String>) -> Self {
-        Self { status, reason: Some(reason.into()), from_above: false }
+        Self { status, reason: Some(reason.into()), ..Self::ANSWERED }
+    }
+
+    pub(crate) fn outage(reason: impl Into<String>) -> Self {
+        Self { is_outage: true, ..Self::new(Status::Failed, reason) }
     }
 }
 
@@ -196,12 +203,15 @@ pub struct Decision {
     /// Who decided, for the receipt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub by: Option<String>,
+    /// It is a standing permission, given without looking at what the call would change.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_standing: bool,
 }
 
 impl Decision {
     /// A yes.
     pub fn yes() -> Self {
-        Self { approved: true, reason: None, by: None }
+        Self { approved: true, reason: None, by: None, is_standing: false }
     }
 
     /// A no.

@@ -75,6 +75,13 @@ pub enum Event {
         /// What the sub-agent waits for.
         pending: Vec<Pending>,
     },
+    /// A sub-agent could not reach its model. The run stops too, and a resume goes on with both.
+    ToolStalled {
+        /// The sub-agent's call.
+        call: CallId,
+        /// Why it stopped.
+        reason: String,
+    },
     /// A running call was cancelled before it gave a result.
     ToolInterrupted(CallId),
     /// A call has its result, whether it ran or not.

@@ -32,6 +32,8 @@ pub(crate) const FORBIDDEN: &str =
 
 pub(crate) const STOPPED_FIRST: &str = "Not run: the run stopped before this call could start.";
 
+pub(crate) const TURN_ENDED: &str = "Not run: the reply that made this call did not stop for it.";
+
 pub(crate) const CANCELLED_FIRST: &str =
     "Not run: the call was cancelled, because the user sent a new message.";
 
@@ -69,7 +71,17 @@ pub(crate) fn unknown_tool(name: &str, spec: &Spec) -> String {
     format!("There is no tool named `{}`: {hint}", clip(name, 100))
 }
 
+pub(crate) fn inexact_number(number: &str) -> String {
+    format!(
+        "the number {} has too many digits to be passed on exactly. Give it as a string, or round it",
+        clip(number, 100)
+    )
+}
+
 pub(crate) fn unreadable_input(text: &str) -> String {
+    if let Some(number) = bounds::inexact_number(text) {
+        return format!("The call was not run: {}.", inexact_number(number));
+    }
     format!(
         "The input is not a JSON object of at most {} levels, so the call was not run. Send it again. INVALID_JSON: {}",
         bounds::JSON_DEPTH,
@@ -156,6 +168,12 @@ pub(crate) fn sub_agent_stopped(reason: &str, answer: Option<&str>) -> String {
     let so_far =
         answer.map(|answer| format!("\nWhat it had so far:\n{answer}")).unwrap_or_default();
     format!("The sub-agent stopped short. {reason}{so_far}")
+}
+
+pub(crate) fn sub_agent_had_done(tools: &str) -> String {
+    format!(
+        "\n[Its calls of these tools had succeeded by then, and a new run would make them again: {tools}.]"
+    )
 }
 
 pub(crate) fn sub_agent_left_undone(calls: &str) -> String {

@@ -52,7 +52,8 @@ impl Approver {
         let tools: Vec<String> = tools.into_iter().map(Into::into).collect();
         Self(Arc::new(move |pending| {
             if pending.is_routine() && tools.iter().any(|tool| **tool == *pending.tool) {
-                ready(Some(Decision::yes().by("allow list"))).boxed()
+                ready(Some(Decision { is_standing: true, ..Decision::yes().by("allow list") }))
+                    .boxed()
             } else {
                 (self.0)(pending)
             }

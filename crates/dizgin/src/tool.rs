@@ -173,7 +173,8 @@ impl Tool {
         self
     }
 
-    /// Shows a person, beside the input, what a call would change: a diff, say.
+    /// Shows a person, beside the input, what a call would change: a diff, say. If that is no longer
+    /// so when the approved call's turn comes, the call is not run.
     pub fn preview(
         mut self,
         preview: impl Fn(&Value) -> Option<String> + Send + Sync + 'static,

@@ -11,6 +11,7 @@ use super::run::message;
 use crate::flags::{AskFlags, LimitFlags};
 use crate::place::Place;
 use crate::session::{Reopened, print_again};
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -42,6 +43,12 @@ impl Args {
         self.batch.refuse_for(&run)?;
         let stored = store.load(&run).await?;
         let message = self.message.map(|words| message(Some(words), &self.attach)).transpose()?;
+        let has_ended = stored.run.stop().is_some_and(|stop| stop.status.is_final());
+        if has_ended && message.is_none() && self.limits != LimitFlags::default() {
+            terminal::warn(
+                "the run has nothing to do, so its limits stay as they were. Give them with a message",
+            );
+        }
         // This needs no key and starts no server.
         let would_wait = self.ask.only_waits() && self.limits == LimitFlags::default();
         let is_idle = |status: Status| {

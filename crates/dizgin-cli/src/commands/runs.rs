@@ -25,10 +25,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// Only runs begun on this day or later, such as 2027-01-31
-    #[arg(long, value_name = "DATE")]
+    #[arg(long, value_name = "DATE", value_parser = day)]
     since: Option<Date>,
     /// Only runs begun on this day or earlier
-    #[arg(long, value_name = "DATE")]
+    #[arg(long, value_name = "DATE", value_parser = day)]
     until: Option<Date>,
     /// The runs of this batch, or the sub-agents' runs of this run
     #[arg(long, value_name = "RUN")]
@@ -36,6 +36,10 @@ pub(crate) struct Args {
     /// The latest so many [default: 30 on a terminal, else all]
     #[arg(long, value_name = "N", value_parser = count::<usize>)]
     limit: Option<usize>,
+}
+
+fn day(text: &str) -> Result<Date, &'static str> {
+    text.parse().map_err(|_| "write a day, such as 2027-01-31")
 }
 
 impl Args {

@@ -71,7 +71,7 @@ pub(crate) fn print_result(
 ) -> Result<()> {
     print_answer(place, outcome, is_shown)?;
     print_reason(place, outcome);
-    if let Some(flags) = flags_to_go_on(outcome.status) {
+    if let Some(flags) = flags_to_go_on(outcome) {
         let words: Vec<_> =
             ["resume", outcome.run.as_str()].into_iter().chain(flags.iter().copied()).collect();
         note(format_args!("{DIM}To go on:{DIM:#} {}", line(&place.command(&words))));
@@ -112,9 +112,14 @@ pub(crate) fn print_waiting(place: &Place, run: &RunId, pending: &Pending) {
     ));
 }
 
-fn flags_to_go_on(status: Status) -> Option<&'static [&'static str]> {
-    match status {
+fn flags_to_go_on(outcome: &Outcome) -> Option<&'static [&'static str]> {
+    let is_of_tokens =
+        outcome.reason.as_ref().is_some_and(|reason| reason.contains("max_total_tokens"));
+    match outcome.status {
+        Status::BudgetLimit if is_of_tokens => Some(&["--max-total-tokens", "N"]),
         Status::BudgetLimit => Some(&["--max-usd", "X"]),
+        Status::StepLimit if outcome.steps == 0 => Some(&["--max-steps", "N"]),
+        Status::TimeLimit if outcome.steps == 0 => Some(&["--max-minutes", "N"]),
         Status::Failed | Status::StepLimit | Status::TimeLimit | Status::Cancelled => Some(&[]),
         _ => None,
     }

@@ -180,7 +180,13 @@ impl State {
             }
             Event::Replied { reply, .. } => self.reply(progress, reply),
             Event::RequestFailed { failure, .. } if failure.kind != FailureKind::Abandoned => {
-                self.line(depth, &format!("{NOTICE}!{NOTICE:#} {}", line(&failure.message)));
+                let wait = match failure.kind {
+                    FailureKind::Transient(Some(wait)) | FailureKind::RateLimited(Some(wait)) => {
+                        format!(" (asked to wait {wait:.0?})")
+                    }
+                    _ => String::new(),
+                };
+                self.line(depth, &format!("{NOTICE}!{NOTICE:#} {}{wait}", line(&failure.message)));
             }
             Event::ToolFinished(finished) => self.result(progress, finished),
             Event::Summarised { .. } => {

@@ -119,7 +119,7 @@ async fn decide(
     approved: bool,
 ) -> Answer<Accepted> {
     let by = by.map_or_else(|| terminal::person("web"), |name| format!("{name} (web)"));
-    let decisions = vec![(call, Decision { approved, reason, by: Some(by) })];
+    let decisions = vec![(call, Decision { approved, reason, ..Decision::no().by(by) })];
     let news = News { decisions, ..News::default() };
     accepted(server.runner.go_on(run, news, LimitFlags::default()).await?)
 }

@@ -150,3 +150,31 @@ fn an_http_write_that_timed_out_asks_again_keeps_its_key_across_processes_and_st
         !String::from_utf8_lossy(&std::fs::read(folder.store()).unwrap()).contains("hush-hush")
     );
 }
+
+#[test]
+fn a_later_yes_does_not_overwrite_lines_that_its_diff_did_not_show() {
+    let edit = |old, new| json!({"path": "list.txt", "old_text": old, "new_text": new});
+    let edits =
+        Step::call("edit_file", edit("one", "1\n1")).and_call("edit_file", edit("two", "2"));
+    let script = Script::new([
+        edits,
+        Step::call("write_file", json!({"path": "list.txt", "text": "new\n"})),
+        Step::say("Done."),
+    ]);
+    let agent = format!("{MODEL}[files]\nroot = '.'\nwrite = true");
+    let folder =
+        Folder::new().with("agent.toml", agent).with("list.txt", "one\ntwo\n").with_script(&script);
+    let approve = |waiting: dizgin::Outcome| {
+        folder.outcome(&["approve", "last", waiting.pending[0].call.as_str()])
+    };
+    let waiting = approve(approve(folder.outcome(&run(&[]))));
+    assert_eq!(
+        folder.read("list.txt").unwrap(),
+        "1\n1\n2\n",
+        "lines that only moved are no obstacle"
+    );
+
+    folder.write("list.txt", "1\n1\n2\nmine\n");
+    assert_eq!(approve(waiting).calls[2].outcome, CallOutcome::Error);
+    assert!(folder.read("list.txt").unwrap().ends_with("mine\n"));
+}

@@ -59,6 +59,8 @@ pub struct Invocation {
     pub effect: Effect,
     /// How long it may take.
     pub timeout: Option<Duration>,
+    /// What the person who approved it was shown that it would change.
+    pub approved_preview: Option<String>,
     /// For a sub-agent, the answers to its questions. It ignores any that it has had already.
     pub decisions: Vec<(AskId, Decision)>,
 }
@@ -87,8 +89,8 @@ pub enum CallEnd {
     SubAgent {
         /// Its result.
         outcome: Box<Outcome>,
-        /// The [`Stop::from_above`](crate::Stop::from_above) of its stop.
-        out_of_money: bool,
+        /// How it stopped.
+        stop: crate::Stop,
     },
 }
 
@@ -96,6 +98,6 @@ impl CallEnd {
     /// The end of a call whose sub-agent's run is this one, if that has stopped.
     pub fn of_sub_agent(child: &crate::Run, funds: &Funds) -> Option<Self> {
         let outcome = Box::new(child.outcome(&funds.own.bill)?);
-        Some(Self::SubAgent { outcome, out_of_money: child.stop()?.from_above })
+        Some(Self::SubAgent { outcome, stop: child.stop()?.clone() })
     }
 }

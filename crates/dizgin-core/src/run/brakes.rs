@@ -33,7 +33,7 @@ impl Run {
         let (limits, turn) = (&self.past.limits, &self.past.turn);
         if turn.failed_steps >= limits.max_errors.get() {
             let reason = format!(
-                "Everything failed in {} running (max_errors).",
+                "No call succeeded, or the answer was unusable, in {} running (max_errors).",
                 counted(turn.failed_steps, "step")
             );
             Some(Stop::new(Status::ErrorLimit, reason))

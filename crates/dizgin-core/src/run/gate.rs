@@ -162,6 +162,8 @@ impl Run {
         let decided = |question: &Question| {
             Some((question.pending.call.clone(), question.decision()?.clone()))
         };
+        let looked_at = (call.questions.iter())
+            .find(|question| question.decision().is_some_and(|yes| !yes.is_standing));
         // Cutting a write short would leave its effect unknown, so the run's time limit lets one finish.
         let time_left = (call.effect != Effect::Write).then(|| self.time_left(now));
         Invocation {
@@ -171,6 +173,7 @@ impl Run {
             key: self.key_of(call),
             effect: call.effect,
             timeout: tool.timeout.into_iter().chain(time_left).min().filter(|_| !tool.sub_agent),
+            approved_preview: looked_at.and_then(|question| question.pending.preview.clone()),
             decisions: call.questions.iter().filter_map(decided).collect(),
         }
     }

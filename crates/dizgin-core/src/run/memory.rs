@@ -27,7 +27,7 @@ impl Run {
                 Some(level) => Event::Shrunk(level),
                 None => Event::Stopping(Stop::new(
                     Status::ContextLimit,
-                    "The prompt does not fit the model's context window, even without any tool results.",
+                    "The prompt does not fit the model's context window, even without any tool results. Shorten the task, its files or the system prompt.",
                 )),
             },
         )

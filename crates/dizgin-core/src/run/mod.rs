@@ -123,6 +123,10 @@ impl Run {
             Event::Decided { ask, decision } => self.decide(ask, decision)?,
             Event::ToolStarted { call, .. } => self.start_call(*call)?,
             Event::ToolSuspended { call, pending } => self.open_call(*call)?.suspend(pending),
+            Event::ToolStalled { call, reason } => {
+                self.open_call(*call)?.suspend(&[]);
+                self.halt(Stop::outage(reason));
+            }
             Event::ToolInterrupted(call) => self.open_call(*call)?.lose(),
             Event::ToolFinished(finished) => self.take_result(finished)?,
             Event::Summarised { opening, checkpoint } => self.restart(opening, checkpoint),
@@ -211,6 +215,7 @@ impl Run {
 
     fn hear(&mut self, message: &UserMessage) {
         self.start_counts_afresh();
+        self.requests.said_before_pause.clear();
         self.inbox.push(message.clone());
         (self.stopping, self.stopped) = (None, false);
     }

@@ -76,7 +76,10 @@ impl Run {
             }
             StopReason::MaxTokens => {
                 self.answer = Some(reply.text.clone()).filter(|text| !is_blank(text));
-                format!("The reply was cut off at {} tokens. Raise max_tokens.", request.max_tokens)
+                format!(
+                    "The reply was cut off at {} tokens. Raise max_tokens for the next run, or ask for less.",
+                    request.max_tokens
+                )
             }
             StopReason::Refusal(why) if is_blank(why) => {
                 "The model stopped with a refusal.".to_owned()
@@ -119,10 +122,12 @@ impl Run {
                 self.forced_call().is_some_and(|choice| step.satisfies(choice));
             self.step = Some(step);
         }
+        let earlier = std::mem::take(&mut self.requests.said_before_pause);
         match reply.stop {
             StopReason::ToolUse if has_calls => {}
-            StopReason::PauseTurn => {}
-            _ => self.take_answer(&reply.text),
+            StopReason::PauseTurn => self.requests.said_before_pause = earlier + &reply.text,
+            _ if self.spec.output_schema.is_some() => self.take_answer(&reply.text),
+            _ => self.take_answer(&(earlier + &reply.text)),
         }
     }
 
@@ -155,6 +160,9 @@ impl Run {
         let Some(schema) = &self.spec.output_schema else { return Ok(None) };
         let value = serde_json::from_str(unfenced(text))
             .map_err(|error| format!("it is not JSON ({error})"))?;
+        if let Some(number) = bounds::inexact_number(text) {
+            return Err(words::inexact_number(number));
+        }
         if bounds::is_too_deep(&value) {
             return Err(format!("it is nested more than {} levels deep", bounds::JSON_DEPTH));
         }

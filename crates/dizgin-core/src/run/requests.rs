@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::budget::Verdict;
 use super::{Action, OutOfOrder, Run, Situation};
+use crate::text::counted;
 use crate::{
     Cue, Digest, Event, Failure, FailureKind, Message, Purpose, Reply, Request, Shrink, Status,
     Stop, Timestamp, ToolChoice, Usd, words,
@@ -29,6 +30,8 @@ pub(super) struct Requests {
     pub(super) tools_off: bool,
     /// The last reply is a paused turn, to be sent back as it is.
     pub(super) paused: bool,
+    /// What the model has said so far in a turn that was paused.
+    pub(super) said_before_pause: String,
     /// No text may be added until the provider has finished its own call.
     pub(super) server_call_open: bool,
     pub(super) closed: bool,
@@ -198,6 +201,15 @@ impl Run {
         self.requests.count_unanswered(purpose);
         match failure.kind {
             FailureKind::Abandoned => {}
+            FailureKind::Transient(Some(wait)) | FailureKind::RateLimited(Some(wait))
+                if wait > self.time_left(at) =>
+            {
+                let seconds = counted(wait.as_secs(), "second");
+                self.halt(Stop::outage(format!(
+                    "The server asks for a wait of {seconds}, more than the run has left: {}",
+                    failure.message
+                )));
+            }
             // A batch's runs and sub-agents crowd each other, so they wait as long as their time lasts.
             FailureKind::RateLimited(wait) if self.start.parent.is_some() => {
                 let backoff = || self.backoff(self.requests.attempts(purpose) - 1);
@@ -218,7 +230,7 @@ impl Run {
             FailureKind::Transient(_) | FailureKind::RateLimited(_) => {
                 let reason =
                     format!("The request failed {} times: {}", RETRIES + 1, failure.message);
-                self.halt(Stop::new(Status::Failed, reason));
+                self.halt(Stop::outage(reason));
             }
             FailureKind::StaleThinking | FailureKind::Permanent => {
                 self.halt(Stop::new(

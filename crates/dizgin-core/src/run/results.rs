@@ -1,6 +1,7 @@
 //! Turning the end of a call into the result that the model is shown.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use super::brakes::{ROUNDS_TO_WARN, extend_trail, rounds};
 use super::step::{OpenCall, Stage, Step};
@@ -57,8 +58,12 @@ impl Run {
             CallEnd::Failed(why) => (CallOutcome::Error, why.into()),
             CallEnd::Broke(why) => (call.outcome_if_lost(), why.into()),
             CallEnd::TimedOut(after) => (call.outcome_if_lost(), words::timed_out(after).into()),
-            CallEnd::SubAgent { outcome, out_of_money } => {
-                spent_shared_money = out_of_money;
+            CallEnd::SubAgent { stop, .. } if stop.is_outage => {
+                let reason = format!("In `{}`: {}", call.name, stop.reason.unwrap_or_default());
+                return Ok((Event::ToolStalled { call: id, reason }, None));
+            }
+            CallEnd::SubAgent { outcome, stop } => {
+                spent_shared_money = stop.from_above;
                 match outcome.status {
                     Status::Waiting => return Ok((suspended(call, outcome.pending), None)),
                     Status::Cancelled => return Ok((Event::ToolInterrupted(id), None)),
@@ -263,6 +268,11 @@ fn sub_agent_result(child: &Outcome) -> (CallOutcome, Output) {
             (CallOutcome::Error, words::sub_agent_stopped(reason, child.answer.as_deref()))
         }
     };
+    let done = child.calls.iter().filter(|call| call.outcome == CallOutcome::Ok);
+    let done: BTreeSet<_> = done.map(|call| &*call.tool).collect();
+    if outcome == CallOutcome::Error && !done.is_empty() {
+        text += &words::sub_agent_had_done(&Vec::from_iter(done).join(", "));
+    }
     let undone = child
         .calls
         .iter()

@@ -9,13 +9,15 @@ use super::{Action, OutOfOrder, Run};
 use crate::text::counted;
 use crate::{
     CallId, CallOutcome, CallReport, Digest, Effect, Event, Finished, Pending, Reply, Spec, Status,
-    Stop, Timestamp, ToolChoice, ToolSpec, bounds, words,
+    Stop, StopReason, Timestamp, ToolChoice, ToolSpec, bounds, words,
 };
 
 /// A reply's calls, until every one has a result.
 #[derive(Clone, Debug)]
 pub(super) struct Step {
     pub(super) calls: Vec<OpenCall>,
+    /// The reply stopped for its calls. No other reply's calls run.
+    may_run: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -72,7 +74,8 @@ impl Step {
                 questions: Vec::new(),
             }
         };
-        Self { calls: (1..).zip(&reply.calls).zip(wire_ids).map(open).collect() }
+        let calls = (1..).zip(&reply.calls).zip(wire_ids).map(open).collect();
+        Self { calls, may_run: reply.stop == StopReason::ToolUse }
     }
 
     pub(super) fn satisfies(&self, choice: &ToolChoice) -> bool {
@@ -172,7 +175,9 @@ impl Run {
     pub(super) fn next_for_calls(&self, step: &Step, now: Timestamp) -> Action {
         match &self.stopping {
             // These stops leave the calls open, to go on with after a resume.
-            Some(stop) if matches!(stop.status, Status::Cancelled | Status::Waiting) => {
+            Some(stop)
+                if matches!(stop.status, Status::Cancelled | Status::Waiting | Status::Failed) =>
+            {
                 return if step.is_running() {
                     Action::Wait(None)
                 } else {
@@ -183,6 +188,7 @@ impl Run {
             None if !self.inbox.is_empty() => {
                 return self.abandon_calls(step, words::CANCELLED_FIRST);
             }
+            None if !step.may_run => return self.abandon_calls(step, words::TURN_ENDED),
             None => {}
         }
         if let Some(action) = step.turn().find_map(|call| self.through_gate(step, call, now)) {

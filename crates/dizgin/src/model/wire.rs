@@ -97,7 +97,7 @@ pub(super) async fn read_reply(
     let broke = loop {
         match events.next().await {
             Some(Ok(event)) => {
-                if let Some(data) = event.data
+                if let Some(data) = event.data.filter(|data| !data.trim().is_empty())
                     && assembler.take(event.event.as_deref(), &data, show)?
                 {
                     tokio::time::timeout(DRAIN, events.next()).await.ok();
@@ -214,10 +214,13 @@ pub(super) fn as_text(attachment: &Attachment) -> Result<String, &dizgin_core::M
     }
 }
 
-/// A call whose input came as this text. An input that is not a JSON object is kept as text.
+/// A call whose input came as this text. One that is not a JSON object, or that reading would
+/// change, is kept as text.
 pub(super) fn call(id: String, name: String, input: &str) -> Call {
     let input = if input.trim().is_empty() { "{}" } else { input };
-    let is_readable = |value: &Value| value.is_object() && !bounds::is_too_deep(value);
+    let is_readable = |value: &Value| {
+        value.is_object() && !bounds::is_too_deep(value) && bounds::inexact_number(input).is_none()
+    };
     match serde_json::from_str(input).ok().filter(is_readable) {
         Some(input) => Call { id, name, input, ..Call::default() },
         None => Call { id, name, unreadable: Some(input.into()), ..Call::default() },

@@ -7,19 +7,31 @@ use std::time::Duration;
 
 use dizgin_core::{Ask, CallEnd, Invocation, Output};
 use futures_util::FutureExt;
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::tool::Work;
-use crate::{Agent, Context, ToolError};
+use crate::{Agent, Context, Tool, ToolError};
 
 /// How long a call has to finish by itself once it has been told to stop.
 const GRACE: Duration = Duration::from_millis(200);
 
+const OUT_OF_DATE: &str = "Not run: things have changed since the user approved this call, so it would no longer do what they were shown. Look again, and then call again.";
+
 /// Adds to a question what its call would change, if the tool can say.
 pub fn add_preview(agent: &Agent, Ask { pending, .. }: &mut Ask) {
     if let Some(tool) = agent.tool(&pending.tool).filter(|_| pending.via.is_empty()) {
-        pending.preview = tool.preview_of(&pending.input);
+        pending.preview = preview(agent, tool, &pending.input);
     }
+}
+
+fn preview(agent: &Agent, tool: &Tool, input: &Value) -> Option<String> {
+    tool.preview_of(input).map(|preview| agent.endpoint().secrets.redact(preview))
+}
+
+/// What a preview says will change. A diff's context and line numbers may shift without harm.
+fn changes(preview: &str) -> impl Iterator<Item = &str> {
+    preview.lines().filter(|line| !line.starts_with(' ') && !line.starts_with("@@"))
 }
 
 /// Who does the work of a call.
@@ -48,10 +60,15 @@ pub async fn invoke(
     labels: Arc<BTreeMap<String, String>>,
     cancel: &CancellationToken,
 ) -> CallEnd {
-    let Invocation { tool, input, key, timeout, .. } = invocation;
+    let Invocation { tool, input, key, timeout, approved_preview, .. } = invocation;
     let Some(tool) = agent.tool(&tool) else {
         return CallEnd::Failed("This tool is no longer available. Go on without it.".into());
     };
+    if let Some(approved) = approved_preview
+        && preview(agent, tool, &input).is_some_and(|now| changes(&now).ne(changes(&approved)))
+    {
+        return CallEnd::Failed(OUT_OF_DATE.into());
+    }
     let stop = cancel.child_token();
     let context = Context { key, labels, cancel: stop.clone() };
     let mut call =

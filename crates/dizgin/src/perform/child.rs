@@ -40,10 +40,9 @@ impl Child {
     ///
     /// If two of the call's decisions are on one question.
     pub fn events(self, run: &Run) -> Result<Vec<Event>> {
-        if run
-            .stop()
-            .is_some_and(|stop| !matches!(stop.status, Status::Waiting | Status::Cancelled))
-        {
+        if run.stop().is_some_and(|stop| {
+            !stop.is_outage && !matches!(stop.status, Status::Waiting | Status::Cancelled)
+        }) {
             return Ok(Vec::new());
         }
         let mut decisions = self.decisions;

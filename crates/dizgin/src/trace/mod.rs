@@ -91,7 +91,7 @@ impl Trace {
                 calls.insert(key.child_run(), open.call_span(*call));
                 open.calls.entry(call.position).or_default().running = Some(key.child_run());
             }
-            Event::ToolSuspended { call, .. } => {
+            Event::ToolSuspended { call, .. } | Event::ToolStalled { call, .. } => {
                 open.end_call(*call, calls).record("dizgin.call.outcome", "suspended");
             }
             Event::ToolInterrupted(call) => spans::interrupted(&open.end_call(*call, calls)),

@@ -208,3 +208,27 @@ fn unusable_tools_are_refused_before_anything_is_sent() {
     let bare = Tool::new("bare", "Takes text.", |text: String| async { Ok::<_, ToolError>(text) });
     assert_has(error(bare), "must be an object");
 }
+
+#[tokio::test]
+async fn a_number_that_reading_would_change_is_refused_and_any_other_passes() {
+    let kept = [
+        "18446744073709551615",
+        "0.30000000000000004",
+        "1.50000000000000000000",
+        "\"\\\" 100000000000000000001\"",
+    ];
+    let changed =
+        ["100000000000000000001", "1234567890123456.78", "[1, -0.12345678901234567891e3]"];
+    let call = |number| Call {
+        raw_input: Some(format!(r#"{{"name": "a", "n": {number}}}"#)),
+        ..Call::new("look", json!({}))
+    };
+    let mock = mock([
+        Step { calls: kept.iter().chain(&changed).map(call).collect(), ..Step::default() },
+        done(),
+    ]);
+    let outcome = run(World::default().agent(mock.clone())).await;
+
+    assert_eq!(outcomes(&outcome), [&[Ran; 4][..], &[Error; 3]].concat());
+    assert_has(&last_blocks(&mock, 1)[4], "100000000000000000001 has too many digits");
+}

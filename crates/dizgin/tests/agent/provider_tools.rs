@@ -63,3 +63,12 @@ fn another_api_refuses_them() {
         .scripted(mock([]));
     assert_has(Agent::new(model).server_tool(search(1)).build().unwrap_err(), "needs its API");
 }
+
+#[tokio::test]
+async fn the_answer_has_the_text_from_before_a_pause() {
+    let mock = mock([Step::say("First. ").stop_reason("pause_turn"), Step::say("Second.")]);
+    assert_eq!(
+        run(Agent::new(mock).server_tool(search(1))).await.answer.unwrap(),
+        "First. Second."
+    );
+}

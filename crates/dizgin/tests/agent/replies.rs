@@ -118,3 +118,39 @@ async fn a_watcher_sees_the_pieces_and_is_told_to_take_back_a_broken_reply() {
     let (text, discarded) = shown.lock().unwrap().clone();
     assert!(text == answer && discarded > 0, "{text} {discarded}");
 }
+
+#[tokio::test]
+async fn a_call_in_a_reply_that_ends_the_turn_is_not_run() {
+    for step in [call("look", "a"), call("look", "a").and_say("Done.")] {
+        let world = World::default();
+        let outcome = run(world.agent(mock([step.stop_reason("end_turn"), done()]))).await;
+        assert_eq!(
+            (outcome.status, outcomes(&outcome), world.ran().len()),
+            (Status::Answered, vec![CallOutcome::NotRun], 0)
+        );
+    }
+}
+
+#[tokio::test]
+async fn events_and_deltas_of_unknown_kinds_are_skipped() {
+    let events = [
+        r#"data: {"type":"message_start","message":{"usage":{"input_tokens":9}}}"#,
+        "event: message_notice\ndata: {\"type\":\"message_notice\",\"message\":\"hello\"}",
+        "event: ping\ndata: ping",
+        "data:",
+        r#"data: {"type":"content_block_start","index":0,"content_block":{"type":"text","text":""}}"#,
+        r#"data: {"type":"content_block_delta","index":0,"delta":{"type":"new_delta","text":{"a":1}}}"#,
+        r#"data: {"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":"Hi","signature":null}}"#,
+        r#"data: {"type":"message_delta","delta":{"stop_reason":"end_turn"},"usage":{"output_tokens":1}}"#,
+        r#"data: {"type":"message_stop"}"#,
+    ];
+    let assemble = |events: [&str; 9]| {
+        let chunks = events.map(|event| Ok(format!("{event}\n\n").into()));
+        dizgin::perform::assemble(dizgin::Api::Anthropic, futures_util::stream::iter(chunks))
+    };
+    assert_eq!(assemble(events).await.unwrap().text, "Hi");
+    let mut garbled = events;
+    garbled[5] =
+        r#"data: {"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":5}}"#;
+    assert!(assemble(garbled).await.is_err(), "a known piece is never dropped");
+}

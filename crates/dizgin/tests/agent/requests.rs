@@ -187,3 +187,10 @@ async fn attachments_come_before_the_task_and_pictures_are_counted_first() {
         "x.zip is not UTF-8 text, a PDF",
     );
 }
+
+#[tokio::test]
+async fn a_wait_longer_than_the_run_has_left_fails_it_at_once() {
+    let outcome = run(Agent::new(mock([done().fault(Fault::retry_after(429, 86_400))]))).await;
+    assert_eq!(outcome.status, Status::Failed);
+    assert_has(outcome.reason.unwrap(), "86400 seconds");
+}

@@ -84,3 +84,32 @@ async fn the_parent_is_told_of_a_sub_agents_denied_write() {
     run(with_helper(&mock, World::default().agent(mock.clone()))).await;
     assert_has(result(&mock, 3), "save (denied)");
 }
+
+#[tokio::test]
+async fn an_outage_inside_a_sub_agent_fails_the_parent_and_a_resume_repeats_no_write() {
+    let unreachable =
+        (0..5).fold(Step::say("Saved b."), |step, _| step.fault(Fault::retry_after(529, 0)));
+    let child = Script::new([call("save", "b"), unreachable]);
+    let mock = Mock::new(
+        Script::new([Step::call("helper", delegate("Save b.")), done()]).agent("helper", child),
+    );
+    let world = World::default();
+    let agent = with_helper(&mock, world.agent(mock.clone())).approver(yes()).build().unwrap();
+    let failed = agent.run("Go.").await.unwrap();
+    assert_eq!((failed.status, failed.steps), (Status::Failed, 1));
+
+    let outcome = agent.resume(&failed.run).await.unwrap();
+    assert_eq!((outcome.status, outcomes(&outcome)), (Status::Answered, vec![CallOutcome::Ok]));
+    assert_eq!(world.ran(), ["save b"]);
+}
+
+#[tokio::test]
+async fn the_parent_is_told_what_a_sub_agent_had_done_before_a_limit() {
+    let child = Script::new([call("save", "b"), call("look", "c")]);
+    let mock = Mock::new(
+        Script::new([Step::call("helper", delegate("Save b.")), done()]).agent("helper", child),
+    );
+    run(with_helper(&mock, World::default().agent(mock.clone()).max_steps(2)).approver(yes()))
+        .await;
+    assert_has(result(&mock, sent(&mock).len() - 1), "would make them again: save.");
+}

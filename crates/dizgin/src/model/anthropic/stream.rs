@@ -37,8 +37,10 @@ struct Opening {
 struct Change<'a> {
     #[serde(rename = "type", borrow)]
     kind: Cow<'a, str>,
-    #[serde(borrow, alias = "thinking", alias = "partial_json", alias = "signature")]
-    text: Cow<'a, str>,
+    text: Option<String>,
+    thinking: Option<String>,
+    partial_json: Option<String>,
+    signature: Option<String>,
     citation: Value,
     content: Value,
     stop_reason: Option<String>,
@@ -77,13 +79,11 @@ struct Block {
 
 impl Assembler for Assembly {
     fn take(&mut self, name: Option<&str>, data: &str, show: Show<'_>) -> Result<bool, Failure> {
-        let is_known = |name: &str| {
-            name == "error" || name.starts_with("message") || name.starts_with("content_block")
+        let event = match serde_json::from_str::<Event<'_>>(data) {
+            Ok(event) => event,
+            Err(_) if is_novel(name, data) => return Ok(false),
+            Err(error) => return Err(garbled(error)),
         };
-        if name.is_some_and(|name| !is_known(name)) {
-            return Ok(false);
-        }
-        let event: Event<'_> = serde_json::from_str(data).map_err(garbled)?;
         match &*event.kind {
             "message_start" => self.report(event.message.and_then(|message| message.usage)),
             "content_block_start" => {
@@ -161,18 +161,23 @@ impl Block {
     fn change(&mut self, change: Change<'_>, show: Show<'_>) {
         match &*change.kind {
             "text_delta" => {
-                show(Delta::Text(&change.text));
-                self.extend("text", &change.text);
+                let more = change.text.unwrap_or_default();
+                show(Delta::Text(&more));
+                self.extend("text", &more);
             }
             "thinking_delta" => {
-                show(Delta::Thinking(&change.text));
-                self.extend("thinking", &change.text);
+                let more = change.thinking.unwrap_or_default();
+                show(Delta::Thinking(&more));
+                self.extend("thinking", &more);
             }
             "input_json_delta" => {
-                show(Delta::Input(&change.text));
-                self.input += &change.text;
+                let more = change.partial_json.unwrap_or_default();
+                show(Delta::Input(&more));
+                self.input += &more;
             }
-            "signature_delta" => drop(self.fields.insert("signature".into(), change.text.into())),
+            "signature_delta" => {
+                drop(self.fields.insert("signature".into(), change.signature.into()))
+            }
             "compaction_delta" => drop(self.fields.insert("content".into(), change.content)),
             "citations_delta" => match self.fields.entry("citations").or_insert(Value::Null) {
                 Value::Array(citations) => citations.push(change.citation),
@@ -202,6 +207,21 @@ impl Block {
         let input = call.input.as_object().cloned().unwrap_or_default();
         self.fields.insert("input".into(), input.into());
         (self.text("type") == "tool_use").then_some(call)
+    }
+}
+
+/// Whether an event that cannot be read is of a kind that this version has no use for.
+fn is_novel(name: Option<&str>, data: &str) -> bool {
+    const EVENTS: [&str; 5] =
+        ["message_start", "message_delta", "message_stop", "content_block_start", "error"];
+    const DELTAS: [&str; 4] =
+        ["text_delta", "thinking_delta", "input_json_delta", "signature_delta"];
+    let event: Value = serde_json::from_str(data).unwrap_or_default();
+    match event["type"].as_str().or(name) {
+        Some("content_block_delta") => {
+            event["delta"]["type"].as_str().is_some_and(|kind| !DELTAS.contains(&kind))
+        }
+        kind => kind.is_some_and(|kind| !EVENTS.contains(&kind)),
     }
 }
 

@@ -94,7 +94,10 @@ pub(super) struct Assembly {
 }
 
 impl Assembler for Assembly {
-    fn take(&mut self, _: Option<&str>, data: &str, show: Show<'_>) -> Result<bool, Failure> {
+    fn take(&mut self, name: Option<&str>, data: &str, show: Show<'_>) -> Result<bool, Failure> {
+        if name.is_some_and(|name| !matches!(name, "message" | "error")) {
+            return Ok(false);
+        }
         if data.trim() == "[DONE]" {
             return Ok(true);
         }
