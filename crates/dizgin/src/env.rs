@@ -13,6 +13,8 @@ const SHORTEST_SECRET: usize = 8;
 #[derive(Clone, Default)]
 pub struct Env {
     added: Arc<HashMap<String, String>>,
+    /// Other variables than the usual ones that hold a model's key.
+    key_names: Vec<String>,
 }
 
 impl Env {
@@ -46,13 +48,32 @@ impl Env {
         names.filter_map(|name| self.get(&name).map(|value| (name, value))).collect()
     }
 
+    /// Treats these variables as models' keys too.
+    pub(crate) fn with_key_names(mut self, names: impl IntoIterator<Item = String>) -> Self {
+        self.key_names.extend(names);
+        self
+    }
+
+    fn key_names(&self) -> impl Iterator<Item = &str> {
+        Self::MODEL_KEYS.into_iter().chain(self.key_names.iter().map(String::as_str))
+    }
+
+    /// Every model's key that is set, whether or not it is in use.
+    pub(crate) fn model_keys(&self) -> Secrets {
+        let mut secrets = Secrets::default();
+        for name in self.key_names() {
+            secrets.add(name, self.get(name).unwrap_or_default().trim());
+        }
+        secrets
+    }
+
     /// The value of a variable that a tool names.
     ///
     /// # Errors
     ///
     /// If it is unset, or holds a model's key.
     pub(crate) fn for_tool(&self, name: &str) -> Result<String> {
-        if Self::MODEL_KEYS.contains(&name) {
+        if self.key_names().any(|key| key == name) {
             return Err(Error::invalid(format_args!(
                 "{name} is the model's key, and no tool is given it. Give the tool a variable of its own"
             )));

@@ -17,6 +17,9 @@ use crate::{Error, Result};
 /// If it cannot be read, or has more than `limit` bytes.
 pub fn read_file(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let name = path.display().to_string();
+    if path.is_dir() {
+        return Err(Error::invalid(format_args!("{name} is a folder. Name a file in it")));
+    }
     let file = File::open(path).map_err(|error| {
         Error::invalid(format_args!("cannot read {name}: {error}. Check the path"))
     })?;

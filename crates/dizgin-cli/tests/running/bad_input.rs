@@ -17,7 +17,10 @@ fn refused(agent_file: &str, flags: &[&str], phrases: &[&str]) {
 
 #[test]
 fn a_wrong_key_or_value_shows_its_line_and_the_remedy() {
-    let cases: [(&str, &[&str]); 8] = [
+    let cases: [(&str, &[&str]); 11] = [
+        ("[limits]\nmax_usd = 0,25", &["line 4", "decimal point"]),
+        ("system = 'Hi'", &["line 3", "belongs to the [table] above"]),
+        ("[[tools]]\ncommand = 'echo hi'", &["line 4", "expected a list"]),
         (
             "[limits]\nmax_step = 3",
             &["agent.toml, line 4", "max_step = 3", "did you mean `max_steps`"],
@@ -115,4 +118,31 @@ fn an_agent_file_as_windows_saves_it_sends_the_same_request() {
 fn without_the_feature_temporal_says_how_to_get_it() {
     refused(MODEL, &["--temporal", "localhost:7233"], &["--features temporal"]);
     Folder::new().run(&["worker", "agent.toml"]).ends(2, &["--features temporal"]);
+}
+
+#[test]
+fn a_key_of_any_name_is_given_to_no_tool_and_is_not_echoed() {
+    let with_key = |name| {
+        format!(
+            "{MODEL}api_key_env = '{name}'\n[[tools]]\nname = 't'\ncommand = ['env']\nenv = ['MY_KEY']"
+        )
+    };
+    let folder = Folder::new().with("agent.toml", with_key("MY_KEY")).with("vars", "MY_KEY=dummy");
+    folder.run(&["check", "agent.toml", "--env-file", "vars"]).ends(2, &["no tool is given it"]);
+    let folder = Folder::new().with("agent.toml", with_key("sk-pasted-by-mistake"));
+    for command in [&["run", "agent.toml", "Go."][..], &["check", "agent.toml"]] {
+        assert!(!folder.run(command).ends(2, &["must name a variable"]).stderr.contains("pasted"));
+    }
+}
+
+#[test]
+fn check_warns_of_a_field_outside_properties_and_of_a_refused_setting() {
+    let tool = "[[tools]]\nname = 't'\ncommand = ['cat']\ninput_schema = { amount = 'number' }";
+    let folder =
+        Folder::new().with("agent.toml", format!("{MODEL}extra = {{ temperature = 0 }}\n{tool}"));
+    let report = folder.run(&["check", "agent.toml"]).ends(0, &[]).stdout;
+    assert!(
+        report.contains("Put `amount` under `properties`") && report.contains("has `temperature`"),
+        "{report}"
+    );
 }

@@ -178,3 +178,20 @@ fn a_later_yes_does_not_overwrite_lines_that_its_diff_did_not_show() {
     assert_eq!(approve(waiting).calls[2].outcome, CallOutcome::Error);
     assert!(folder.read("list.txt").unwrap().ends_with("mine\n"));
 }
+
+#[test]
+fn a_key_that_is_not_in_use_is_kept_out_of_results_and_diffs() {
+    let file = json!({"path": "config.txt", "text": "gone\n"});
+    let script = Script::new([
+        Step::call("read_file", json!({"path": "config.txt"})),
+        Step::call("write_file", file),
+    ]);
+    let folder = Folder::new()
+        .with("agent.toml", format!("{MODEL}[files]\nroot = '.'\nwrite = true"))
+        .with_script(&script);
+    let folder = folder
+        .with("config.txt", "sk-other-provider\n")
+        .with("vars", "OPENAI_API_KEY=sk-other-provider");
+    folder.run(&run(&["--env-file", "vars"])).ends(4, &["-${OPENAI_API_KEY}"]);
+    assert!(!String::from_utf8_lossy(&std::fs::read(folder.store()).unwrap()).contains("sk-other"));
+}

@@ -88,7 +88,7 @@ fn a_wrong_one_is_refused_before_the_run() {
         ("on_wait = ['./missing']", "on_wait: the program `./missing` was not found"),
         ("[on_wait]\ncommand = ['cat']\nenv = ['HOOK']", "HOOK is not set"),
         ("[on_wait]\ncomand = ['cat']", "did you mean `command`"),
-        ("on_wait = 'mail me'", "expected a sequence"),
+        ("on_wait = 'mail me'", "expected a list"),
     ] {
         folder(on_wait).run(&RUN).ends(2, &["agent.toml, line 1", problem]);
     }

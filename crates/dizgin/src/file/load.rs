@@ -1,6 +1,6 @@
 //! Turning an agent file into an agent: its model, its tools and its sub-agents.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use dizgin_core::{Raw, ServerTool};
 use dizgin_mock::Mock;
@@ -43,7 +43,9 @@ impl AgentFile {
     }
 
     pub(crate) async fn load_on(&self, stage: &dyn Stage, setup: &Setup) -> Result<AgentBuilder> {
+        let key_name = |path: &PathBuf| self.document(path).ok()?.model.into_inner().api_key_env;
         let setup = Setup {
+            env: setup.env.clone().with_key_names(self.texts.keys().filter_map(key_name)),
             protected: stage.protect(self.protect(setup.protected.clone())?),
             mock: setup.mock.clone().or_else(|| Some(Mock::new(self.script.clone()?).forgetful())),
             ..setup.clone()
@@ -123,7 +125,7 @@ impl AgentFile {
         }
         settings.resolve()?;
         match &setup.mock {
-            Some(mock) => Ok(settings.scripted(mock.clone())),
+            Some(mock) => Ok(settings.scripted_in(mock.clone(), &setup.env)),
             None => settings.connect(&setup.env),
         }
     }

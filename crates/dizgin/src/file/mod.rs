@@ -27,7 +27,7 @@ pub use load::Setup;
 pub(crate) use outline::Outline;
 use serde::{Deserialize, Serialize};
 pub(crate) use stage::Stage;
-pub use syntax::parse_toml;
+pub(crate) use syntax::parse_toml;
 
 use self::format::Document;
 use crate::{Error, Result, input};

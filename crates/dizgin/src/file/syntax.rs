@@ -7,12 +7,30 @@ use toml::de::{DeTable, DeValue};
 
 use crate::{Error, Result};
 
+const PLAIN_WORDS: [(&str, &str); 9] = [
+    ("nonzero u32", "whole number, 1 or more"),
+    ("nonzero u64", "whole number, 1 or more"),
+    ("expected u32", "expected a whole number, 0 or more"),
+    ("expected u64", "expected a whole number, 0 or more"),
+    ("expected usize", "expected a whole number, 0 or more"),
+    ("expected f64", "expected a number"),
+    (
+        "expected a sequence",
+        "expected a list, such as [\"a\", \"b\"], or a [[table]] in double brackets",
+    ),
+    ("struct ModelSettings", "a table: write [model], and under it name = \"...\""),
+    (
+        "unexpected key or value",
+        "more follows the value. Write a number with a decimal point, such as 0.25, and text in quotes",
+    ),
+];
+
 /// Parses the text of a TOML file that messages call `name`.
 ///
 /// # Errors
 ///
 /// If it does not fit the type. The error shows the line, and for an unknown key the nearest known one.
-pub fn parse_toml<T: DeserializeOwned>(text: &str, name: &str) -> Result<T> {
+pub(crate) fn parse_toml<T: DeserializeOwned>(text: &str, name: &str) -> Result<T> {
     let explain = |error: toml::de::Error| {
         let offset = error.span().map_or(0, |span| span.start);
         at(text, name, offset, Error::invalid(with_remedy(error.message())))
@@ -54,15 +72,16 @@ fn with_remedy(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
     match (message.split_once(", expected"), quoted.next()) {
         (Some((problem, _)), Some(given)) if problem.starts_with("unknown") => {
+            let advice = if problem.starts_with("unknown key") {
+                ". A key belongs to the [table] above it"
+            } else {
+                ""
+            };
             did_you_mean(given, quoted)
-                .map_or_else(|| message.clone(), |hint| format!("{problem}: {hint}"))
+                .map_or_else(|| format!("{message}{advice}"), |hint| format!("{problem}: {hint}"))
         }
-        _ => ["nonzero u32", "nonzero u64"]
+        _ => PLAIN_WORDS
             .iter()
-            .fold(message.clone(), |text, kind| text.replace(kind, "whole number, 1 or more"))
-            .replace("expected u32", "expected a whole number, 0 or more")
-            .replace("expected u64", "expected a whole number, 0 or more")
-            .replace("expected usize", "expected a whole number, 0 or more")
-            .replace("expected f64", "expected a number"),
+            .fold(message.clone(), |text, (jargon, plain)| text.replace(jargon, plain)),
     }
 }

@@ -104,9 +104,16 @@ impl Conversation {
     ) -> Result<Reply, Failure> {
         let route = wire::of(run.spec().model.api).routes().0;
         let response = self.endpoint.post(route, &request.cue, body).await?;
-        let is_stream = |kind: &[u8]| kind.starts_with(b"text/event-stream");
-        if response.headers.get(CONTENT_TYPE).is_some_and(|kind| !is_stream(kind.as_bytes())) {
-            return Err(permanent("the server did not answer with a stream. Check the base URL"));
+        let kind = response.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+        if let Some(kind) =
+            kind.filter(|kind| !kind.to_ascii_lowercase().starts_with("text/event-stream"))
+        {
+            let body = read_small(response.body).await;
+            let said = String::from_utf8_lossy(&body);
+            return Err(permanent(format!(
+                "the server answered with {kind}, not a stream (check the base URL): {}",
+                said.trim()
+            )));
         }
         wire::read_reply(response.body, assembler, show).await
     }

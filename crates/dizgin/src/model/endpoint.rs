@@ -54,7 +54,6 @@ impl Endpoint {
     pub(super) fn http(settings: &ModelSettings, env: &Env) -> Result<Self> {
         let base = base_url(settings, env)?;
         let mut headers = HeaderMap::new();
-        let mut secrets = Secrets::default();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         if settings.api == Api::Anthropic {
             headers.insert("anthropic-version", HeaderValue::from_static(ANTHROPIC_VERSION));
@@ -62,20 +61,19 @@ impl Endpoint {
         if let Some((variable, key)) = key(settings, env)? {
             let (name, value) = key_header(settings.api, variable, key.trim())?;
             headers.insert(name, value);
-            secrets.add(variable, key.trim());
         }
         let transport = Transport::Http { client: http::client(&base)?, base, headers };
-        Ok(Self { secrets, ..Self::new(transport, settings, STALL) })
+        Ok(Self::new(transport, settings, env, STALL))
     }
 
-    pub(super) fn scripted(settings: &ModelSettings, mock: Mock) -> Self {
-        Self::new(Transport::Scripted(mock), settings, SCRIPTED_STALL)
+    pub(super) fn scripted(settings: &ModelSettings, mock: Mock, env: &Env) -> Self {
+        Self::new(Transport::Scripted(mock), settings, env, SCRIPTED_STALL)
     }
 
-    fn new(transport: Transport, settings: &ModelSettings, stall: Duration) -> Self {
+    fn new(transport: Transport, settings: &ModelSettings, env: &Env, stall: Duration) -> Self {
         Self {
             transport,
-            secrets: Secrets::default(),
+            secrets: env.clone().with_key_names(settings.api_key_env.clone()).model_keys(),
             stall: settings
                 .stall_seconds
                 .map_or(stall, |seconds| Duration::from_secs(seconds.get())),

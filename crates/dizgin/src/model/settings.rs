@@ -112,7 +112,12 @@ impl ModelSettings {
 
     /// A scripted model that stands in for this one, at its prices and with its refusals.
     pub fn scripted(self, mock: Mock) -> Model {
-        Model { endpoint: Endpoint::scripted(&self, mock).into(), settings: self }
+        self.scripted_in(mock, &Env::default())
+    }
+
+    /// The keys in `env` are not used, but are still kept out of results.
+    pub(crate) fn scripted_in(self, mock: Mock, env: &Env) -> Model {
+        Model { endpoint: Endpoint::scripted(&self, mock, env).into(), settings: self }
     }
 
     /// The variable that should hold the key, if it is not set. The address must be a URL.
@@ -132,6 +137,7 @@ impl ModelSettings {
         let max_tokens = self.max_tokens(traits, context_window)?;
         self.check_thinking(traits, max_tokens)?;
         self.check_extra()?;
+        self.check_key_name()?;
         Ok(ModelSpec {
             name: self.name.clone(),
             api: self.api,
@@ -190,6 +196,15 @@ impl ModelSettings {
             _ => return Ok(()),
         };
         Err(Error::invalid(problem))
+    }
+
+    /// The message does not quote the value, since that is most likely the key itself.
+    fn check_key_name(&self) -> Result<()> {
+        let is_name =
+            |name: &String| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        self.api_key_env.as_ref().is_none_or(is_name).then_some(()).ok_or_else(|| {
+            Error::invalid("api_key_env must name a variable, such as \"MY_KEY\". Put the key itself in that variable")
+        })
     }
 
     fn check_extra(&self) -> Result<()> {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use dizgin::text::is_blank;
-use dizgin::{Agent, Listing, ToolSpec};
+use dizgin::{Agent, Api, Catalog, Listing, ModelSpec, ToolSpec};
 use regex::Regex;
 use serde_json::Value;
 
@@ -49,11 +49,13 @@ pub(super) fn on(agent: &Agent) -> Vec<String> {
         let twin =
             is_twin.then(|| "another tool has the same description. Say how they differ".into());
         let mut problems = Vec::from_iter(on_description(tool).into_iter().chain(twin));
+        problems.extend(on_stray_field(tool.input_schema.json()));
         on_schema(tool.input_schema.json(), "", &mut problems);
         warnings.extend(problems.iter().map(|problem| format!("{}: {problem}", tool.name)));
         let inner = agent.tool(&tool.name).and_then(|tool| tool.sub_agent()).map(on);
         warnings.extend(inner.iter().flatten().map(|warning| format!("{} > {warning}", tool.name)));
     }
+    warnings.extend(on_sampling(&agent.spec().model));
     let count = own.len();
     if count > MOST_TOOLS {
         warnings.push(format!(
@@ -78,6 +80,32 @@ fn on_description(tool: &ToolSpec) -> Option<String> {
             "its description is vague. Say what it does, what it returns and when to use it".into()
         })
     }
+}
+
+fn on_sampling(model: &ModelSpec) -> Option<String> {
+    let field = ["temperature", "top_p", "top_k"]
+        .into_iter()
+        .find(|field| model.extra.contains_key(*field))?;
+    (model.api == Api::Anthropic && Catalog::bundled().traits(&model.name).is_some()).then(|| {
+        format!("Anthropic refuses every request that has `{field}`. Take it out of `extra`")
+    })
+}
+
+/// Catches `{ amount = "number" }`, which is a schema that declares no field at all.
+fn on_stray_field(schema: &Value) -> Option<String> {
+    let is_field = |(key, value): &(&String, &Value)| {
+        let kind = value.get("type").unwrap_or(value);
+        !["type", "additionalProperties"].contains(&key.as_str())
+            && ["string", "number", "integer", "boolean", "array"].iter().any(|name| kind == name)
+    };
+    let (name, _) = schema
+        .as_object()
+        .filter(|keys| !keys.contains_key("properties"))?
+        .iter()
+        .find(is_field)?;
+    Some(format!(
+        "its input has no fields. Put `{name}` under `properties`, as {name} = {{ type = ... }}"
+    ))
 }
 
 fn on_schema(schema: &Value, path: &str, problems: &mut Vec<String>) {
