@@ -8,10 +8,12 @@ use temporalio_common::envconfig::ConfigError;
 /// Callers see it as a [`dizgin::Error`].
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    #[error("Temporal's settings are wrong: {0}. Check the TEMPORAL_ variables and temporal.toml")]
+    #[error(
+        "Temporal's settings are wrong: {0}. Check HOST:PORT, the TEMPORAL_ variables and temporal.toml"
+    )]
     Settings(String),
     #[error(
-        "cannot reach a Temporal server at {address}: {cause}. Check the address, or start one with `temporal server start-dev`"
+        "cannot reach a Temporal server at {address}: {cause}. Check the address and TLS, or start one with `temporal server start-dev`"
     )]
     Unreachable { address: String, cause: String },
     #[error("Temporal gave an error: {}", .0.message())]

@@ -10,6 +10,7 @@ use dizgin_core::{AskId, Decision, Limits, Outcome, RunId, Status, UserMessage};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use temporalio_client::errors::{WorkflowStartError, WorkflowUpdateError};
+use temporalio_client::tonic::Code;
 use temporalio_client::{
     Client, WorkflowCancelOptions, WorkflowExecuteUpdateOptions, WorkflowExecutionInfo,
     WorkflowHandle, WorkflowQueryOptions, WorkflowStartOptions,
@@ -28,6 +29,7 @@ use crate::{Error, Overrides};
 
 /// How long a client waits for any worker to turn up.
 const PATIENCE: Duration = Duration::from_secs(20);
+const UPDATE_TRIES: u32 = 3;
 
 type ChangeLimits = Box<dyn FnOnce(&mut Limits) + Send + Sync>;
 
@@ -293,13 +295,19 @@ impl Cluster {
         };
         pong.map_err(|_| Error::NoWorker(journal.start.agent.clone()))?.map_err(Error::sdk)?;
         let parcel = Parcel { owner: journal.run.clone(), content: resume };
-        let options = WorkflowExecuteUpdateOptions::default();
-        match handle.execute_update(RunWorkflow::resume, parcel, options).await {
-            Ok(()) => Ok(true),
-            Err(WorkflowUpdateError::Failed(_) | WorkflowUpdateError::NotFound(_)) => {
-                Err(Error::Busy(journal.run.clone()))
+        let mut tries = 1..UPDATE_TRIES;
+        loop {
+            let options = WorkflowExecuteUpdateOptions::default();
+            match handle.execute_update(RunWorkflow::resume, parcel.clone(), options).await {
+                Ok(()) => return Ok(true),
+                // The workflow task was void, as it is when a notice ends while it closes its history.
+                Err(WorkflowUpdateError::Rpc(status))
+                    if status.code() == Code::FailedPrecondition && tries.next().is_some() => {}
+                Err(WorkflowUpdateError::Failed(_) | WorkflowUpdateError::NotFound(_)) => {
+                    return Err(Error::Busy(journal.run.clone()));
+                }
+                Err(error) => return Err(Error::sdk(error)),
             }
-            Err(error) => Err(Error::sdk(error)),
         }
     }
 }
