@@ -9,10 +9,11 @@ use temporalio_client::tonic::IntoRequest;
 use temporalio_client::{Connection, ConnectionOptions};
 use temporalio_common::envconfig::load_client_config_profile;
 use temporalio_common::protos::temporal::api::common::v1::WorkflowExecution;
-use temporalio_common::protos::temporal::api::enums::v1::HistoryEventFilterType;
+use temporalio_common::protos::temporal::api::enums::v1::{HistoryEventFilterType, TaskQueueType};
+use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
-    DescribeNamespaceRequest, GetWorkflowExecutionHistoryRequest,
+    DescribeNamespaceRequest, DescribeTaskQueueRequest, GetWorkflowExecutionHistoryRequest,
 };
 
 use crate::Error;
@@ -77,6 +78,19 @@ impl Server {
 
     pub(crate) fn service(&self) -> impl WorkflowService + use<> {
         self.connection.clone()
+    }
+
+    /// When a worker last asked a task queue for work, by the server's clock.
+    pub(crate) async fn last_poll(&self, name: String) -> Result<Option<(i64, i32)>, Error> {
+        let request = DescribeTaskQueueRequest {
+            namespace: self.namespace.clone(),
+            task_queue: Some(TaskQueue { name, ..TaskQueue::default() }),
+            task_queue_type: TaskQueueType::Workflow.into(),
+            ..DescribeTaskQueueRequest::default()
+        };
+        let queue = self.service().describe_task_queue(request.into_request()).await?.into_inner();
+        let times = queue.pollers.into_iter().filter_map(|poller| poller.last_access_time);
+        Ok(times.map(|time| (time.seconds, time.nanos)).max())
     }
 
     pub(crate) fn history(&self, execution: &Execution, events: Events) -> Cursor {

@@ -18,13 +18,16 @@ use crate::support::RUNTIME;
 fn with_worker<T>(agent: &Agent, client: impl AsyncFnOnce(Cluster) -> T) -> T {
     let server = Server::start();
     RUNTIME.block_on(async {
-    let worker = server.connect().await.worker().agent(agent.clone());
-    let (cluster, never) = (server.connect().await, CancellationToken::new());
-    tokio::select! {
-        ended = worker.run(&never) => panic!("the worker ended: {ended:?}"),
-        done = tokio::time::timeout(PATIENCE, client(cluster)) => done.expect("the client ends"),
-    }
-})
+        let worker = server.connect().await.worker().agent(agent.clone());
+        let (cluster, stop) = (server.connect().await, CancellationToken::new());
+        let client = async {
+            let _stops_the_worker = stop.drop_guard_ref();
+            tokio::time::timeout(PATIENCE, client(cluster)).await.expect("the client ends")
+        };
+        let (worked, done) = tokio::join!(worker.run(&stop), client);
+        worked.expect("the worker stops cleanly");
+        done
+    })
 }
 
 /// A write that counts its calls.

@@ -209,7 +209,7 @@ impl Launch {
 
         let stopped = tokio::select! {
             stopped = self.follow(execution.clone()) => stopped,
-            true = cluster.stays_untaken(&execution) => Err(Error::NoWorker(agent.into())),
+            true = cluster.stays_untaken(agent, &execution) => Err(Error::NoWorker(agent.into())),
         };
         // Left there, a run could spend money some time after its caller was told that it had failed.
         if matches!(stopped, Err(Error::NoWorker(_) | Error::NotBegun(_))) {
@@ -265,12 +265,32 @@ impl Launch {
 
 impl Cluster {
     /// Waits for as long as a worker may take to turn up, and says whether none has.
-    async fn stays_untaken(&self, execution: &Execution) -> bool {
-        tokio::time::sleep(PATIENCE).await;
+    async fn stays_untaken(&self, agent: &str, execution: &Execution) -> bool {
+        tokio::time::sleep(PATIENCE / 2).await;
+        self.is_untaken(execution).await && {
+            self.lull(agent).await;
+            self.is_untaken(execution).await
+        }
+    }
+
+    async fn is_untaken(&self, execution: &Execution) -> bool {
         let events = self.server.read(&mut self.server.history(execution, Events::SoFar)).await;
         let is_taken =
             |event: &Attributes| matches!(event, Attributes::WorkflowTaskStartedEventAttributes(_));
         events.ok().flatten().is_some_and(|events| !events.iter().any(is_taken))
+    }
+
+    /// Ends once the agent's workers have stopped asking for work. Busy ones keep asking.
+    async fn lull(&self, agent: &str) {
+        let mut before = None;
+        loop {
+            let poll = self.server.last_poll(task_queue(agent)).await.ok();
+            if poll.is_some() && poll == before {
+                return;
+            }
+            before = poll;
+            tokio::time::sleep(PATIENCE / 2).await;
+        }
     }
 
     /// Hands news to the history that the caller has read, so that they cannot land on a later state.
@@ -289,11 +309,14 @@ impl Cluster {
             .build();
         let handle = WorkflowHandle::<_, RunWorkflow>::new(Client::clone(&self.client), info);
         let ping = handle.query(RunWorkflow::ping, (), WorkflowQueryOptions::default());
-        let Some(pong) = cancel.run_until_cancelled(tokio::time::timeout(PATIENCE, ping)).await
-        else {
-            return Ok(false);
-        };
-        pong.map_err(|_| Error::NoWorker(journal.start.agent.clone()))?.map_err(Error::sdk)?;
+        let agent = &journal.start.agent;
+        tokio::select! {
+            pong = ping => pong.map_err(Error::sdk)?,
+            () = cancel.cancelled() => return Ok(false),
+            () = tokio::time::sleep(PATIENCE / 2).then(|()| self.lull(agent)) => {
+                return Err(Error::NoWorker(agent.clone()));
+            }
+        }
         let parcel = Parcel { owner: journal.run.clone(), content: resume };
         let mut tries = 1..UPDATE_TRIES;
         loop {
