@@ -1,3 +1,3 @@
 # shellcheck shell=bash
 debian shellcheck
-shellcheck .ci/run .ci/install/*.sh bench/*.sh
+shellcheck .ci/run .ci/install/*.sh bench/*.sh fuzz/run
