@@ -14,7 +14,6 @@ pub(super) const FORMAT: u32 = 1;
 const APPLICATION_ID: i32 = 0x647a_676e;
 /// How long another process's write is waited for. Each takes milliseconds.
 const PATIENCE: Duration = Duration::from_secs(10);
-const LOG_PAGES: u32 = 256;
 const BETWEEN_TRIES: Duration = Duration::from_millis(2);
 
 /// Opens the database in this file, or in memory, with its tables.
@@ -27,8 +26,6 @@ pub(super) fn open(path: Option<&Path>) -> Result<Connection> {
     database.busy_handler(Some(wait_for_lock))?;
     database.set_prepared_statement_cache_capacity(32);
     database.execute_batch("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")?;
-    // A short log is soon written over, which syncs faster than a file that grows.
-    database.pragma_update(None, "wal_autocheckpoint", LOG_PAGES)?;
     if is_new(&database)? {
         use_write_ahead_log(&database)?;
         let creation = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
