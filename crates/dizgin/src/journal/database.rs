@@ -39,6 +39,12 @@ pub(super) fn open(path: Option<&Path>) -> Result<Connection> {
     Ok(database)
 }
 
+/// A short log is soon written over, which syncs faster than a file that grows. But it must hold
+/// several commits of all the runs that go on at once, or each commit is written twice.
+pub(super) fn size_log(database: &Connection, runs: usize) -> rusqlite::Result<()> {
+    database.pragma_update(None, "wal_autocheckpoint", 256 + 6 * runs.min(1024) as i64)
+}
+
 /// Tries often, since SQLite's own growing waits let a busy neighbour keep the lock.
 fn wait_for_lock(tries: i32) -> bool {
     std::thread::sleep(BETWEEN_TRIES);

@@ -117,6 +117,9 @@ impl Store {
         self.execute("DELETE FROM cancels WHERE run = ?", [row])?;
         let wallets = self.wallets_of(row)?;
         self.driven.insert(row, Driven { ticket, cancel, wallets, in_flight: Usd::ZERO });
+        if self.driven.len().is_power_of_two() {
+            database::size_log(&self.database, self.driven.len())?;
+        }
         Ok(row)
     }
 

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use dizgin_core::text::clip;
 use dizgin_core::{Billed, Failure, FailureKind, Message, Purpose, Reply, Request, Run};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use reqwest::header::CONTENT_TYPE;
 use serde::Deserialize;
 use serde_json::Map;
@@ -78,9 +80,11 @@ impl Conversation {
             has_left = true;
             self.exchange(run, request, body, &mut *assembler, show).await
         };
+        // In a set, it is polled only when it wakes, not for every piece of the reply.
+        let mut abandon = FuturesUnordered::from_iter([abandon]);
         let result = tokio::select! {
             biased;
-            () = abandon => Err(Failure { kind: FailureKind::Abandoned, ..permanent("the request was given up") }),
+            _ = abandon.next() => Err(Failure { kind: FailureKind::Abandoned, ..permanent("the request was given up") }),
             result = exchange => result,
         };
         result.map_err(|failure| {

@@ -2,13 +2,14 @@
 
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::Context;
 use std::time::Duration;
 
 use bytes::Bytes;
 use dizgin_core::{Api, Billed, Cue, Failure, FailureKind};
 use dizgin_mock::{Endpoint as Route, Mock};
 use futures_util::stream::BoxStream;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, StatusCode, Url};
 use tokio::time::{Instant, timeout};
@@ -153,11 +154,19 @@ pub(super) async fn read_small(mut body: Body) -> Vec<u8> {
 
 /// Makes a long silence an error. Any byte, a ping's too, shows that the server is still there.
 fn until_stalled(body: Body, stall: Duration) -> Body {
-    let next = move |mut body: Body| async move {
-        let chunk = timeout(stall, body.next()).await;
-        Some((chunk.unwrap_or_else(|_| Some(Err(io::Error::other(silence(stall)))))?, body))
+    // Putting one timer off costs far less than setting a new one for each chunk.
+    let (mut body, mut timer) = (body.fuse(), Box::pin(tokio::time::sleep(stall)));
+    let next = move |context: &mut Context<'_>| {
+        let chunk = body.poll_next_unpin(context);
+        if chunk.is_pending() {
+            return timer.poll_unpin(context).map(|()| Some(Err(io::Error::other(silence(stall)))));
+        }
+        if let Some(later) = Instant::now().checked_add(stall) {
+            timer.as_mut().reset(later);
+        }
+        chunk
     };
-    stream::unfold(body, next).fuse().boxed()
+    stream::poll_fn(next).boxed()
 }
 
 fn silence(stall: Duration) -> String {
