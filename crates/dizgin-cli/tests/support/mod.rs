@@ -176,11 +176,14 @@ pub(crate) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 
 fn copy(from: &Path, to: &Path) {
     fs::create_dir_all(to).expect("a folder");
-    for entry in fs::read_dir(from).expect("the example exists").flatten() {
+    // Running an example leaves these behind.
+    let is_source =
+        |entry: &fs::DirEntry| entry.file_name() != "target" && entry.file_name() != "summary.md";
+    for entry in fs::read_dir(from).expect("the example exists").flatten().filter(is_source) {
         let (from, to) = (entry.path(), to.join(entry.file_name()));
         if from.is_file() {
             fs::copy(from, to).expect("a copy");
-        } else if entry.file_name() != "target" {
+        } else {
             copy(&from, &to);
         }
     }
