@@ -29,6 +29,8 @@ mod messages;
 mod parcel;
 mod server;
 mod shelf;
+#[cfg(test)]
+mod stored_names;
 mod worker;
 mod workflow;
 

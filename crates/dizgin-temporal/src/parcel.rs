@@ -17,7 +17,7 @@ use crate::shelf::Shelf;
 /// The most that a parcel takes of a history.
 const INLINE_BYTES: usize = 48 << 10;
 /// The metadata key that marks a payload as a claim.
-const CLAIM: &str = "dizgin-claim";
+pub(crate) const CLAIM: &str = "dizgin-claim";
 
 /// A value that may be too large for a history.
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,7 +28,7 @@ pub(crate) struct Parcel<T> {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Claim {
+pub(crate) struct Claim {
     owner: RunId,
     digest: Digest,
 }
