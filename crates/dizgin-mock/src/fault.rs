@@ -5,9 +5,11 @@ use std::fmt;
 use serde::de::{self, Unexpected, value::MapAccessDeserializer};
 use serde::{Deserialize, Deserializer, Serialize};
 
-/// What goes wrong with one attempt. All but a status strike after the reply's first delta.
+/// What goes wrong with one attempt. All but a status and an early error strike after the reply's
+/// first delta.
 ///
-/// In JSON: `529`, `{"status": 429, "retry_after": 2}`, `"broken"`, `"eof"`, `"stalled"`, `"error"`.
+/// In JSON: `529`, `{"status": 429, "retry_after": 2}`, `"broken"`, `"eof"`, `"stalled"`, `"error"`,
+/// `"early_error"`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fault {
@@ -19,6 +21,9 @@ pub enum Fault {
     Stalled,
     /// An `overloaded_error` event comes. A request that is not streamed gets status 529.
     Error,
+    /// The status is 200, and the only event is an `overloaded_error`. It is not billed. A request
+    /// that is not streamed gets status 529.
+    EarlyError,
     /// The request is rejected, and not billed.
     #[serde(untagged)]
     Status {
@@ -66,7 +71,7 @@ impl<'de> de::Visitor<'de> for AnyFault {
     type Value = Fault;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(r#"an HTTP status from 400 to 599, "broken", "eof", "stalled" or "error""#)
+        f.write_str(r#"an HTTP status from 400 to 599, "broken", "eof", "stalled", "error" or "early_error""#)
     }
 
     fn visit_i64<E: de::Error>(self, number: i64) -> Result<Fault, E> {
@@ -83,6 +88,7 @@ impl<'de> de::Visitor<'de> for AnyFault {
             "eof" => Ok(Fault::Eof),
             "stalled" => Ok(Fault::Stalled),
             "error" => Ok(Fault::Error),
+            "early_error" => Ok(Fault::EarlyError),
             _ => Err(E::invalid_value(Unexpected::Str(name), &self)),
         }
     }

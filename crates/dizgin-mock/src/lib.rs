@@ -26,7 +26,9 @@
 mod cache;
 mod chat;
 mod fault;
+mod fill;
 mod json;
+mod media;
 mod messages;
 mod mock;
 mod prompt;

@@ -11,12 +11,13 @@ use dizgin_core::{Cue, Price, Purpose, Usd};
 use serde_json::{Value, json};
 
 use crate::cache::Cache;
+use crate::fill::filled;
 use crate::messages::{self, Version};
 use crate::prompt::{Meter, Prompt};
 use crate::refusal::Checked;
 use crate::reply::Reply;
 use crate::response::Delivery;
-use crate::{Fault, Quirk, Refusal, Response, Script, Step, chat};
+use crate::{Fault, Quirk, Response, Script, Step, chat};
 
 /// Which part of an API a request is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +59,8 @@ pub struct Mock {
     chunk_bytes: usize,
     delta_bytes: usize,
     quirks: Arc<[Quirk]>,
+    us_only: bool,
+    count_faults: Arc<[Fault]>,
 }
 
 enum Source {
@@ -74,6 +77,8 @@ struct State {
     reached: HashSet<(Option<String>, u32)>,
     /// How often each step was asked for without a cue.
     attempts: HashMap<u32, u32>,
+    /// How many requests for a count were accepted.
+    counts: usize,
     /// The fields of scripted raw blocks. The API takes back any field that it sent.
     own_fields: HashSet<String>,
 }
@@ -115,6 +120,8 @@ impl Mock {
             chunk_bytes: usize::MAX,
             delta_bytes: 24,
             quirks: Arc::default(),
+            us_only: false,
+            count_faults: Arc::default(),
         }
     }
 
@@ -153,6 +160,17 @@ impl Mock {
     /// Answers Chat Completions as a server with these habits does.
     pub fn quirks(self, quirks: impl IntoIterator<Item = Quirk>) -> Self {
         Self { quirks: quirks.into_iter().collect(), ..self }
+    }
+
+    /// Acts as a workspace whose default region is the US: every Messages reply reports
+    /// `inference_geo: "us"`, and costs 1.1 times as much.
+    pub fn us_only(self) -> Self {
+        Self { us_only: true, ..self }
+    }
+
+    /// Makes the first requests to `count_tokens` fail, with one of these faults each.
+    pub fn count_faults(self, faults: impl IntoIterator<Item = Fault>) -> Self {
+        Self { count_faults: faults.into_iter().collect(), ..self }
     }
 
     /// Every request so far, refused ones included.
@@ -219,24 +237,31 @@ impl Mock {
             only_counts: endpoint == Endpoint::CountTokens,
             is_own_field: &|field| self.state().own_fields.contains(field),
         };
-        reader.read(body)
+        let mut prompt = reader.read(body)?;
+        prompt.extras.us_only |= self.us_only;
+        Ok(prompt)
     }
 
     fn answer(&self, request: &Request, prompt: &Prompt) -> Checked<Response> {
         if request.endpoint == Endpoint::CountTokens {
-            return Ok(Response::json(200, &json!({"input_tokens": prompt.tokens()})));
+            return Ok(self.count(prompt));
         }
         let step = self.step(request)?;
-        match step.faults.get(request.cue.attempt as usize) {
-            Some(Fault::Status { status, retry_after, message }) => {
-                let mut response =
-                    Response::from(Refusal::with_status(*status, message.as_deref()));
-                response.headers.extend(retry_after.map(|wait| ("retry-after", wait.to_string())));
-                Ok(response)
-            }
-            Some(Fault::Error) if !prompt.stream => Err(Refusal::with_status(529, None)),
-            fault => Ok(self.generate(request, prompt, &step, fault)),
-        }
+        let fault = step.faults.get(request.cue.attempt as usize).cloned();
+        let rejection = fault.as_ref().and_then(|fault| Response::rejection(fault, prompt.stream));
+        Ok(rejection.unwrap_or_else(|| {
+            let step = filled(step, &request.cue, prompt, self.meter);
+            self.generate(request, prompt, &step, fault.as_ref())
+        }))
+    }
+
+    fn count(&self, prompt: &Prompt) -> Response {
+        let mut state = self.state();
+        let fault = self.count_faults.get(state.counts);
+        state.counts += 1;
+        let delivery = Delivery { fault, delay: None, chunk_bytes: self.chunk_bytes };
+        let rejection = fault.and_then(|fault| Response::rejection(fault, false));
+        rejection.unwrap_or_else(|| delivery.whole(&json!({"input_tokens": prompt.tokens()})))
     }
 
     fn step(&self, request: &Request) -> Checked<Cow<'_, Step>> {
@@ -266,8 +291,9 @@ impl Mock {
     ) -> Response {
         let is_chat = request.endpoint == Endpoint::ChatCompletions;
         let served = self.state().cache.serve(&prompt.prefixes, prompt.traits.cache_min_tokens);
-        let mut reply = Reply::new(step, &request.cue, prompt, served, self.meter);
-        if is_chat {
+        let quirks = if is_chat { &*self.quirks } else { &[] };
+        let mut reply = Reply::new(step, &request.cue, prompt, served, self.meter, quirks);
+        if is_chat && !quirks.contains(&Quirk::CacheWrites) {
             // That API charges nothing extra for writing to its cache.
             reply.usage.input += std::mem::take(&mut reply.usage.cache_write);
         }
@@ -277,7 +303,7 @@ impl Mock {
 
         let delay = step.delay_ms.map(Duration::from_millis);
         let delivery = Delivery { fault, delay, chunk_bytes: self.chunk_bytes };
-        let completion = chat::Completion { prompt, reply: &reply, quirks: &self.quirks };
+        let completion = chat::Completion { prompt, reply: &reply, quirks };
         let message = messages::Message { prompt, reply: &reply };
         match (is_chat, prompt.stream) {
             (true, true) => delivery.stream(completion.events(self.delta_bytes)),

@@ -24,10 +24,17 @@ impl Default for Meter {
 
 impl Meter {
     pub(crate) const IMAGE_TOKENS: u64 = 1600;
+    /// The text and the picture of one page of a PDF.
+    pub(crate) const PAGE_TOKENS: u64 = 2300;
     pub(crate) const TURN_TOKENS: u64 = 3;
 
     pub(crate) fn tokens(self, bytes: usize) -> u64 {
         (bytes as f64 / self.bytes_per_token).ceil() as u64
+    }
+
+    /// The most bytes that make so many tokens.
+    pub(crate) fn bytes(self, tokens: u64) -> usize {
+        (tokens as f64 * self.bytes_per_token) as usize
     }
 
     pub(crate) fn window(self, traits: &Traits) -> u64 {

@@ -3,10 +3,10 @@
 use dizgin_core::{Cue, Price, Purpose, Usage, Usd};
 use serde_json::Value;
 
-use crate::Step;
 use crate::cache::Served;
 use crate::messages::ServerCall;
 use crate::prompt::{Meter, Prompt};
+use crate::{Quirk, Step};
 
 /// One content block of a reply.
 pub(crate) enum Part<'a> {
@@ -23,6 +23,10 @@ impl Part<'_> {
             Self::Raw(block) => block.to_string().len(),
             Self::Call { tool, input, .. } => tool.len() + input.len(),
         }
+    }
+
+    fn is_thinking(&self) -> bool {
+        matches!(self, Self::Thinking(_))
     }
 
     fn truncate(&mut self, bytes: usize) {
@@ -45,6 +49,8 @@ pub(crate) struct Reply<'a> {
     pub(crate) stop_reason: &'a str,
     pub(crate) usage: Usage,
     pub(crate) hour_write: u64,
+    /// The part of `usage.output` that is outside `max_tokens` and `completion_tokens`.
+    pub(crate) separate_thinking: u64,
 }
 
 impl<'a> Reply<'a> {
@@ -54,6 +60,7 @@ impl<'a> Reply<'a> {
         prompt: &Prompt,
         estimate: Served,
         meter: Meter,
+        quirks: &[Quirk],
     ) -> Self {
         let purpose = match cue.purpose {
             Purpose::Step => "step",
@@ -65,17 +72,29 @@ impl<'a> Reply<'a> {
         let Served { mut usage, hour_write } =
             step.usage.map_or(estimate, |usage| Served { usage, hour_write: 0 });
         usage.output = (step.output_tokens.or(step.usage.map(|usage| usage.output)))
-            .unwrap_or_else(|| {
-                parts.iter().map(|part| meter.tokens(part.size())).sum::<u64>().max(1)
-            });
+            .unwrap_or_else(|| tokens(&parts, meter).max(1));
         let natural_stop = if step.calls.is_empty() { "end_turn" } else { "tool_use" };
         let stop_reason = step.stop_reason.as_deref().unwrap_or(natural_stop);
 
-        let mut reply = Self { label, parts, stop_reason, usage, hour_write };
+        let mut reply = Self { label, parts, stop_reason, usage, hour_write, separate_thinking: 0 };
         let room = meter.window(prompt.traits).saturating_sub(prompt.tokens());
-        reply.cut(prompt.max_tokens, "max_tokens");
+        if quirks.contains(&Quirk::ThinkingOutsideCompletion) {
+            reply.cut_after_thinking(prompt.max_tokens, meter);
+        } else {
+            reply.cut(prompt.max_tokens, "max_tokens");
+        }
         reply.cut(room, "model_context_window_exceeded");
         reply
+    }
+
+    /// Applies `max_tokens` to the text and the calls alone. The rest of the output is thinking.
+    fn cut_after_thinking(&mut self, max_tokens: u64, meter: Meter) {
+        let thinking: Vec<_> = self.parts.extract_if(.., |part| part.is_thinking()).collect();
+        self.separate_thinking = self.usage.output.saturating_sub(tokens(&self.parts, meter));
+        self.usage.output -= self.separate_thinking;
+        self.cut(max_tokens, "max_tokens");
+        self.usage.output += self.separate_thinking;
+        self.parts.splice(..0, thinking);
     }
 
     /// Keeps the share of the content that `most_tokens` is of the output.
@@ -111,6 +130,15 @@ impl<'a> Reply<'a> {
         let cost = if prompt.extras.fast { cost * 2 } else { cost };
         if prompt.extras.us_only { cost * 11 / 10 } else { cost }
     }
+}
+
+/// The size of all that a step says, in tokens.
+pub(crate) fn content_tokens(step: &Step, meter: Meter) -> u64 {
+    tokens(&parts(step, "", &[]), meter)
+}
+
+fn tokens(parts: &[Part<'_>], meter: Meter) -> u64 {
+    parts.iter().map(|part| meter.tokens(part.size())).sum()
 }
 
 fn parts<'a>(step: &'a Step, label: &str, open: &[ServerCall]) -> Vec<Part<'a>> {

@@ -34,6 +34,25 @@ impl Response {
         Self::new(status, JSON, stream::iter([Ok(body.to_string().into())]).boxed())
     }
 
+    /// The answer of a fault that strikes before any reply begins, if this is one.
+    pub(crate) fn rejection(fault: &Fault, is_stream: bool) -> Option<Self> {
+        match fault {
+            Fault::Status { status, retry_after, message } => {
+                let mut response = Self::from(Refusal::with_status(*status, message.as_deref()));
+                response.headers.extend(retry_after.map(|wait| ("retry-after", wait.to_string())));
+                Some(response)
+            }
+            Fault::Error | Fault::EarlyError if !is_stream => {
+                Some(Refusal::with_status(529, None).into())
+            }
+            Fault::EarlyError => {
+                let body = stream::iter([Ok(Event::overloaded().text.into())]);
+                Some(Self::new(200, EVENT_STREAM, body.boxed()))
+            }
+            Fault::Error | Fault::Broken | Fault::Eof | Fault::Stalled => None,
+        }
+    }
+
     fn new(status: u16, content_type: &str, body: BoxStream<'static, io::Result<Bytes>>) -> Self {
         let headers =
             vec![("content-type", content_type.into()), ("request-id", REQUEST_ID.into())];
@@ -65,6 +84,10 @@ impl Event {
         Self { text: format!("data: {data}\n\n"), is_delta: false }
     }
 
+    fn overloaded() -> Self {
+        Self::named("error", Refusal::with_status(529, None).to_json())
+    }
+
     /// Marks the event as one that carries a piece of the content.
     pub(crate) fn delta(self) -> Self {
         Self { is_delta: true, ..self }
@@ -91,7 +114,7 @@ impl Delivery<'_> {
         if let Some(fault) = self.fault {
             events.truncate(events.iter().position(|event| event.is_delta).unwrap_or(0) + 1);
             if *fault == Fault::Error {
-                events.push(Event::named("error", Refusal::with_status(529, None).to_json()));
+                events.push(Event::overloaded());
             }
         }
         let paced = |event: Event| (event.text.into(), self.delay.filter(|_| event.is_delta));

@@ -152,6 +152,10 @@ pub struct Step {
     /// The size of the reply, in place of the estimate. The prompt is still estimated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens: Option<u64>,
+    /// Pads the reply with words to this many tokens: its text, or its thinking if it has calls
+    /// and no `say`. A reply that is longer already stays as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fill_tokens: Option<u64>,
     /// What strikes the first attempts at this reply, one each. Later attempts get the reply.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<Fault>,
@@ -241,6 +245,13 @@ impl Step {
     /// States the size of the reply.
     pub fn output_tokens(mut self, tokens: u64) -> Self {
         self.output_tokens = Some(tokens);
+        self
+    }
+
+    /// Pads the reply with words to this many tokens. Unlike [`Step::output_tokens`], they are
+    /// really sent, and come back in the history.
+    pub fn fill_tokens(mut self, tokens: u64) -> Self {
+        self.fill_tokens = Some(tokens);
         self
     }
 

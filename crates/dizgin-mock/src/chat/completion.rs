@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::Quirk;
 use crate::prompt::Prompt;
+use crate::refusal::REQUEST_ID;
 use crate::reply::{Part, Reply, deltas};
 use crate::response::Event;
 
@@ -40,12 +41,19 @@ impl Completion<'_> {
         const CHUNK: &str = "chat.completion.chunk";
         let chunk = |delta: Value, finish_reason: Option<&str>| {
             let choice = json!({"index": 0, "delta": delta, "finish_reason": finish_reason});
-            Event::unnamed(self.envelope(CHUNK, vec![choice]))
+            self.envelope(CHUNK, vec![choice])
         };
-        let mut events = vec![chunk(json!({"role": "assistant", "content": ""}), None)];
-        events.extend(self.deltas(delta_bytes).into_iter().map(|delta| chunk(delta, None).delta()));
-        events.push(chunk(json!({}), Some(self.finish_reason())));
-        if self.prompt.extras.include_usage && !self.has(Quirk::NoUsage) {
+        let event = |delta: Value| Event::unnamed(chunk(delta, None));
+        let mut events = vec![event(json!({"role": "assistant", "content": ""}))];
+        events.extend(self.deltas(delta_bytes).into_iter().map(|delta| event(delta).delta()));
+
+        let (has_usage, is_groq) = (!self.has(Quirk::NoUsage), self.has(Quirk::UsageUnderXGroq));
+        let mut finish = chunk(json!({}), Some(self.finish_reason()));
+        if has_usage && is_groq {
+            finish["x_groq"] = json!({"id": REQUEST_ID, "usage": self.usage()});
+        }
+        events.push(Event::unnamed(finish));
+        if has_usage && !is_groq && self.prompt.extras.include_usage {
             let mut last = self.envelope(CHUNK, Vec::new());
             last["usage"] = self.usage();
             events.push(Event::unnamed(last));
@@ -114,12 +122,16 @@ impl Completion<'_> {
 
     fn usage(&self) -> Value {
         let usage = &self.reply.usage;
-        json!({
+        let mut report = json!({
             "prompt_tokens": usage.prompt(),
-            "completion_tokens": usage.output,
+            "completion_tokens": usage.output.saturating_sub(self.reply.separate_thinking),
             "total_tokens": usage.tokens(),
             "prompt_tokens_details": {"cached_tokens": usage.cache_read},
-        })
+        });
+        if self.has(Quirk::CacheWrites) {
+            report["prompt_tokens_details"]["cache_write_tokens"] = usage.cache_write.into();
+        }
+        report
     }
 
     fn envelope(&self, object: &str, choices: Vec<Value>) -> Value {

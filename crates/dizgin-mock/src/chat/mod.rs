@@ -1,6 +1,7 @@
 //! OpenAI's Chat Completions API, and the servers that imitate it.
 
 mod completion;
+mod media;
 mod request;
 
 pub(crate) use completion::Completion;
@@ -23,4 +24,13 @@ pub enum Quirk {
     ObjectArguments,
     /// Each call is streamed in one chunk.
     WholeCalls,
+    /// Thinking is billed, and is in `total_tokens`, but is not in `completion_tokens`, as with
+    /// Gemini and xAI. `max_tokens` bounds only the text and the calls. The thinking is whatever
+    /// the step's output has beyond those, so `output_tokens` can state it.
+    ThinkingOutsideCompletion,
+    /// A stream's usage is only under `x_groq.usage`, in its last chunk, asked for or not.
+    UsageUnderXGroq,
+    /// Writes to the cache are reported as `prompt_tokens_details.cache_write_tokens`, and billed
+    /// at the price of a cache write.
+    CacheWrites,
 }

@@ -4,9 +4,11 @@
 
 use std::collections::HashSet;
 
+use super::media;
 use crate::Refusal;
 use crate::cache::{Prefixes, Ttl};
 use crate::json::{Digest, Document, Node};
+use crate::media::pdf_pages;
 use crate::prompt::{Extras, Meter, Prompt, traits_of};
 use crate::refusal::{Checked, require};
 
@@ -38,6 +40,7 @@ pub(crate) fn read(body: &[u8], meter: Meter) -> Checked<Prompt> {
         require!(count > 0, "empty array. Expected an array with minimum length 1.");
         history.all_answered()
     })?;
+    media::check(request.required("messages", Ok)?)?;
 
     let prompt = Prompt {
         model: model.to_owned(),
@@ -173,8 +176,12 @@ fn content_tokens(content: Node<'_>, role: &str, meter: Meter) -> Checked<u64> {
     };
     let parts = content.each(|part| {
         let kind = part.required("type", |kind| kind.one_of(kinds))?;
-        let size = part.required(kind, Ok)?.size();
-        Ok(if kind == "image_url" { Meter::IMAGE_TOKENS } else { meter.tokens(size) })
+        let value = part.required(kind, Ok)?;
+        if kind == "image_url" {
+            return Ok(Meter::IMAGE_TOKENS);
+        }
+        let pages = value.str_at("file_data").and_then(media::base64_of).and_then(pdf_pages);
+        Ok(pages.map_or_else(|| meter.tokens(value.size()), |pages| pages * Meter::PAGE_TOKENS))
     })?;
     Ok(parts.into_iter().sum())
 }

@@ -5,6 +5,7 @@ use super::{Reader, Version};
 use crate::Refusal;
 use crate::cache::Ttl;
 use crate::json::{Digest, Node};
+use crate::media::pdf_pages;
 use crate::prompt::Meter;
 use crate::refusal::{Checked, require};
 
@@ -52,12 +53,14 @@ pub(super) struct Block<'a> {
     pub(super) digest: Digest,
     pub(super) tokens: u64,
     pub(super) marker: Option<Ttl>,
-    pub(super) has_image: bool,
+    pub(super) pictures: u64,
+    /// Of the PDFs whose pages could be counted.
+    pub(super) pages: u64,
 }
 
 impl<'a> Block<'a> {
     fn new(kind: Kind<'a>, digest: Digest, tokens: u64) -> Self {
-        Self { kind, digest, tokens, marker: None, has_image: false }
+        Self { kind, digest, tokens, marker: None, pictures: 0, pages: 0 }
     }
 
     pub(super) fn is_thinking(&self) -> bool {
@@ -180,13 +183,19 @@ impl Reader<'_> {
             }),
             "image" => {
                 node.required("source", |node| source(node, &[], IMAGE_TYPES))?;
-                Block { has_image: true, ..opaque(Kind::Other, Meter::IMAGE_TOKENS) }
+                Block { pictures: 1, ..opaque(Kind::Other, Meter::IMAGE_TOKENS) }
             }
             "document" => {
                 node.required("source", |node| {
                     source(node, &["text", "content"], &["application/pdf"])
                 })?;
-                whole(Kind::Other)
+                let pdf = node.get("source").filter(|s| s.str_at("type") == Some("base64"));
+                match pdf.and_then(|pdf| pdf_pages(pdf.str_at("data")?)) {
+                    Some(pages) => {
+                        Block { pages, ..opaque(Kind::Other, pages * Meter::PAGE_TOKENS) }
+                    }
+                    None => whole(Kind::Other),
+                }
             }
             "tool_reference" => {
                 let name = node.required("tool_name", Node::text)?;
@@ -248,7 +257,8 @@ impl Reader<'_> {
             digest: parts.iter().map(|part| part.digest).fold(head, Digest::and),
             tokens: parts.iter().map(|part| part.tokens).sum(),
             marker: None,
-            has_image: parts.iter().any(|part| part.has_image),
+            pictures: parts.iter().map(|part| part.pictures).sum(),
+            pages: parts.iter().map(|part| part.pages).sum(),
         })
     }
 

@@ -2,6 +2,7 @@
 
 mod block;
 mod history;
+mod media;
 mod message;
 mod options;
 mod request;

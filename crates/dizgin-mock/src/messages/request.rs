@@ -6,7 +6,7 @@ use super::block::{Block, Kind, Role, marker};
 use super::history::{self, Entry};
 use super::options::Options;
 use super::tools::Tools;
-use super::{Reader, thinking};
+use super::{Reader, media, thinking};
 use crate::Refusal;
 use crate::cache::{Prefixes, Ttl};
 use crate::json::{Digest, Document, Node};
@@ -32,6 +32,7 @@ impl Reader<'_> {
         let mut entries = request.required("messages", |list| self.messages(list, &tools))?;
 
         let open_server_calls = history::check(&entries, &tools)?;
+        media::check(request.required("messages", Ok)?, &entries, traits.context_window)?;
         check_prefill(&entries, traits, &options)?;
         let preamble = tools.loaded().map(|tool| tool.digest);
         let preamble = preamble.chain(system.iter().map(|block| block.digest));
@@ -172,7 +173,7 @@ fn lay_out(
         prefixes.push(block.digest, block.tokens, block.marker);
     }
 
-    let has_images = entries.iter().any(|entry| entry.block.has_image);
+    let has_images = entries.iter().any(|entry| entry.block.pictures > 0);
     prefixes.mix(options.digest.and(Digest(has_images.into())), options.tokens);
     for turn in history::turns(entries) {
         prefixes.mix(Digest(turn[0].role as u64), Meter::TURN_TOKENS);

@@ -114,3 +114,39 @@ fn what_openai_refuses_is_refused() {
         assert!(error.contains(words), "{error} lacks `{words}`");
     }
 }
+
+#[test]
+fn thinking_can_be_billed_outside_the_completion_and_its_limit() {
+    let step = Step::say("x".repeat(20)).thinking("Hmm").output_tokens(3020);
+    for (max_tokens, visible, finish_reason, bill) in
+        [(100, 20, "stop", "$0.060432"), (5, 5, "length", "$0.060132")]
+    {
+        let mock = playing([step.clone()]).bytes_per_token(1.0);
+        let mock = mock.quirks([Quirk::ThinkingOutsideCompletion]);
+        let reply = body(complete(&mock, &hello(json!({"max_tokens": max_tokens}))));
+        let choice = &reply["choices"][0];
+        assert_eq!(choice["message"]["content"], "x".repeat(visible));
+        assert_eq!(choice["message"]["reasoning_content"], "Hmm");
+        assert_eq!(choice["finish_reason"], finish_reason);
+        assert_eq!(reply["usage"]["completion_tokens"], visible);
+        assert_eq!(reply["usage"]["total_tokens"], 8 + 3000 + visible);
+        assert_eq!(mock.bill().to_string(), bill);
+    }
+}
+
+#[test]
+fn usage_can_be_under_x_groq_alone() {
+    let chunks = chunks(&[Quirk::UsageUnderXGroq]);
+    assert!(chunks.iter().all(|chunk| chunk.get("usage").is_none()));
+    assert_eq!(chunks[chunks.len() - 2]["x_groq"]["usage"]["total_tokens"], 33);
+}
+
+#[test]
+fn cache_writes_can_be_reported_and_billed() {
+    let mock = two_calls().quirks([Quirk::CacheWrites]);
+    let usage = body(complete(&mock, &request([user("x".repeat(997))])))["usage"].take();
+    assert_eq!(usage["prompt_tokens"], 1000);
+    assert_eq!(usage["prompt_tokens_details"]["cache_write_tokens"], 1000);
+    // 1,000 tokens written at $5, and 25 out at $20.
+    assert_eq!(mock.bill().to_string(), "$0.0055");
+}

@@ -1,5 +1,5 @@
 use dizgin_core::{Cue, Usd};
-use dizgin_mock::{Fault, Step};
+use dizgin_mock::{Endpoint, Fault, Script, Step};
 use serde_json::json;
 
 use crate::support::*;
@@ -60,4 +60,34 @@ fn a_reply_that_is_not_streamed_fails_too() {
 #[test]
 fn a_fault_does_not_hide_a_bad_request() {
     assert_eq!(post(&failing(Fault::status(529)), None, &request([user("")])).status, 400);
+}
+
+#[test]
+fn an_early_error_is_the_only_event_and_is_free() {
+    let script = Script::parse(r#"{"steps": [{"say": "Hi", "faults": ["early_error"]}]}"#).unwrap();
+    assert_eq!(serde_json::to_value(&script).unwrap()["steps"][0]["faults"][0], "early_error");
+    for endpoint in [Endpoint::Messages, Endpoint::ChatCompletions] {
+        let mock = dizgin_mock::Mock::new(script.clone());
+        let request = hello(json!({"stream": true})).to_string();
+        let response = mock.respond(endpoint, None, request.into());
+        assert_eq!(response.status, 200);
+        let events = events(&drain(response).0);
+        assert_eq!((events.len(), strings(&events, "/error/type")), (1, vec!["overloaded_error"]));
+        assert_eq!(mock.bill(), Usd::ZERO);
+    }
+    assert_eq!(post(&failing(Fault::EarlyError), None, &hello(json!({}))).status, 529);
+}
+
+#[test]
+fn the_first_counts_get_one_fault_each() {
+    let faults = [Fault::status(529), Fault::retry_after(429, 3), Fault::Broken];
+    let mock = playing([Step::say("Hi")]).count_faults(faults);
+    assert_eq!(post(&mock, None, &hello(json!({}))).status, 200);
+
+    let request = json!({"model": MODEL, "messages": [user("Hello")]});
+    let count = || mock.respond(Endpoint::CountTokens, None, request.to_string().into());
+    assert_eq!(count().status, 529);
+    assert!(count().headers.contains(&("retry-after", "3".into())));
+    assert_eq!(drain(count()).1, End::Broken);
+    assert_eq!(body(count()), json!({"input_tokens": 5}));
 }

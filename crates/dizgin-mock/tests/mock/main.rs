@@ -4,6 +4,8 @@ mod accepted;
 mod cache;
 mod chat;
 mod faults;
+mod fill;
+mod media;
 mod refused;
 mod replies;
 mod scripts;

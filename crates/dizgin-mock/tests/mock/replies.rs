@@ -136,3 +136,18 @@ fn a_scripted_pause_leaves_a_history_that_the_api_accepts() {
         accepts(request(history));
     }
 }
+
+#[test]
+fn the_us_region_is_reported_and_costs_a_tenth_more() {
+    let mock = || playing([Step::say("Hi").usage(Usage { output: 1000, ..Usage::default() })]);
+    for (mock, fields, region, bill) in [
+        (mock(), json!({}), None, "$0.02"),
+        (mock().us_only(), json!({}), Some("us"), "$0.022"),
+        (mock(), json!({"inference_geo": "us"}), Some("us"), "$0.022"),
+        (mock().us_only(), json!({"inference_geo": "us"}), Some("us"), "$0.022"),
+    ] {
+        let events = streamed(&mock, fields);
+        assert_eq!(strings(&events, "/message/usage/inference_geo"), region.as_slice());
+        assert_eq!(mock.bill().to_string(), bill);
+    }
+}
