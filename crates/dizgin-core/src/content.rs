@@ -5,6 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::Media;
+
 /// JSON in a provider's own shape, kept byte for byte.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -26,55 +28,6 @@ impl PartialEq for Raw {
     fn eq(&self, other: &Self) -> bool {
         self.get() == other.get()
     }
-}
-
-/// A format that models can look at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum MediaType {
-    /// A PNG image.
-    #[serde(rename = "image/png")]
-    Png,
-    /// A JPEG image.
-    #[serde(rename = "image/jpeg")]
-    Jpeg,
-    /// A GIF image.
-    #[serde(rename = "image/gif")]
-    Gif,
-    /// A WebP image.
-    #[serde(rename = "image/webp")]
-    Webp,
-    /// A PDF document.
-    #[serde(rename = "application/pdf")]
-    Pdf,
-}
-
-impl MediaType {
-    /// The format with this MIME type, if models can look at it.
-    pub fn from_mime(mime: &str) -> Option<Self> {
-        [Self::Png, Self::Jpeg, Self::Gif, Self::Webp, Self::Pdf]
-            .into_iter()
-            .find(|known| known.mime() == mime)
-    }
-
-    /// Its MIME type.
-    pub fn mime(self) -> &'static str {
-        match self {
-            Self::Png => "image/png",
-            Self::Jpeg => "image/jpeg",
-            Self::Gif => "image/gif",
-            Self::Webp => "image/webp",
-            Self::Pdf => "application/pdf",
-        }
-    }
-}
-
-/// An image or a PDF.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Media {
-    /// Its format.
-    pub media_type: MediaType,
-    /// Its bytes, in standard Base64.
-    pub base64: Arc<str>,
 }
 
 /// A file that comes with a user's message.

@@ -15,6 +15,7 @@ mod cue;
 mod gauge;
 mod history;
 mod ids;
+mod media;
 mod money;
 mod outcome;
 mod price;
@@ -29,11 +30,15 @@ mod wallet;
 mod words;
 
 pub use catalog::{Catalog, ThinkingMode, Traits};
-pub use content::{Attachment, Media, MediaType, Output, Raw, UserMessage};
+pub use content::{Attachment, Output, Raw, UserMessage};
 pub use cue::{Cue, Purpose};
 pub use gauge::likely_tokens;
 pub use history::{CallResult, History, KeptReply, Message, Shrink};
 pub use ids::{AskId, CallId, CallKey, Digest, RunId, Timestamp};
+pub use media::{
+    MEDIA_BYTES_PER_REQUEST, Media, MediaProblem, MediaType, PDF_BYTES, PDF_PAGES, PICTURE_BYTES,
+    PICTURE_SIDE, PICTURES_PER_REQUEST,
+};
 pub use money::{InvalidUsd, Usd};
 pub use outcome::{CallOutcome, CallReport, Decision, Outcome, Pending, Status, Stop, Why};
 pub use price::{Price, Tier, Usage};

@@ -97,6 +97,7 @@ pub fn attachment(bytes: &[u8], name: &str) -> Result<Attachment> {
         return Ok(Attachment::Media(Media {
             media_type,
             base64: BASE64_STANDARD.encode(bytes).into(),
+            pages: None,
         }));
     }
     match text(bytes, name) {

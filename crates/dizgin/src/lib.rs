@@ -59,6 +59,7 @@ pub mod file;
 mod http;
 pub mod input;
 mod journal;
+mod media;
 mod model;
 pub mod perform;
 mod progress;

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Agent;
 pub use crate::builtin::recall::recall;
+pub use crate::media::fit_message;
 pub use crate::model::{Conversation, assemble};
 
 /// The time by the system's clock.

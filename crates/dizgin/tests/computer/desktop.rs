@@ -1,6 +1,6 @@
 //! An Xvfb of the test's own, with a terminal at its top left that saves what is typed into it.
 
-use std::io::{BufRead, BufReader, Cursor};
+use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -102,11 +102,10 @@ pub(crate) struct Picture {
 
 impl Picture {
     pub(crate) fn decode(base64: &str) -> Self {
-        let png = Cursor::new(BASE64_STANDARD.decode(base64).expect("Base64"));
-        let mut reader = png::Decoder::new(png).read_info().expect("a PNG");
-        let mut rgb = vec![0; reader.output_buffer_size().expect("a size")];
-        reader.next_frame(&mut rgb).expect("pixels");
-        Self { size: reader.info().size(), rgb }
+        let png = BASE64_STANDARD.decode(base64).expect("Base64");
+        let picture = image::load_from_memory_with_format(&png, image::ImageFormat::Png);
+        let picture = picture.expect("a PNG").into_rgb8();
+        Self { size: picture.dimensions(), rgb: picture.into_raw() }
     }
 
     pub(crate) fn is_white(&self, x: u32, y: u32) -> bool {

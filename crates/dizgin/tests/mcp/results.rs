@@ -44,7 +44,7 @@ async fn an_image_gets_its_true_type_and_one_that_a_provider_would_refuse_is_lef
         {"type": "audio", "mimeType": "audio/wav", "data": ""},
     ]));
     let Output { text, media } = output.await;
-    assert_eq!(media, [Media { media_type: MediaType::Jpeg, base64: jpeg.into() }]);
+    assert_eq!(media, [Media::new(MediaType::Jpeg, jpeg)]);
     assert_has(&text, &["Left out", "image/svg+xml", "image/gif", "audio/wav"]);
 
     let huge = STANDARD.encode([b"\x89PNG", &vec![0; 4 << 20][..]].concat());

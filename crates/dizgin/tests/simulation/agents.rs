@@ -136,5 +136,5 @@ pub(crate) fn limits(dice: &mut Dice) -> Limits {
 }
 
 pub(crate) fn media(media_type: MediaType) -> Media {
-    Media { media_type, base64: "AAAA".into() }
+    Media::new(media_type, "AAAA")
 }

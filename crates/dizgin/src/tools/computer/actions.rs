@@ -20,7 +20,7 @@ type Done = Result<(), ToolError>;
 pub(super) struct Nothing {}
 
 pub(super) fn screenshot(display: &Display, _: Nothing) -> Result<Output, ToolError> {
-    picture::encode(&display.capture([0, 0], display.size())?, display.shown_size())
+    picture::encode(display.capture([0, 0], display.size())?, display.shown_size())
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -38,7 +38,7 @@ pub(super) fn zoom(display: &Display, Zoom { region }: Zoom) -> Result<Output, T
         (display.to_screen([left, top]), display.to_screen([right, bottom]));
     let size = [right - left, bottom - top];
     let shown = picture::scale_into(size, [width, height]);
-    picture::encode(&display.capture([left, top], size)?, shown)
+    picture::encode(display.capture([left, top], size)?, shown)
 }
 
 pub(super) fn cursor(display: &Display, _: Nothing) -> Result<Output, ToolError> {

@@ -3,6 +3,7 @@
 
 use std::time::{Duration, Instant};
 
+use image::{Rgb, RgbImage};
 use tokio_util::sync::CancellationToken;
 use x11rb::connection::Connection;
 use x11rb::image::{Image, PixelLayout};
@@ -10,7 +11,7 @@ use x11rb::protocol::xproto::{self, ConnectionExt as _, Keycode, Screen};
 use x11rb::protocol::xtest::ConnectionExt as _;
 use x11rb::rust_connection::RustConnection;
 
-use super::picture::{self, Picture, Size};
+use super::picture::{self, Size};
 use crate::ToolError;
 
 /// How soon a pause notices a cancel.
@@ -59,7 +60,7 @@ impl Display {
     }
 
     /// Takes a rectangle that is given in the screen's own pixels.
-    pub(super) fn capture(&self, [x, y]: Point, size: Size) -> Result<Picture, ToolError> {
+    pub(super) fn capture(&self, [x, y]: Point, size: Size) -> Result<RgbImage, ToolError> {
         let [width, height] = size;
         let (image, visual) =
             Image::get(&self.connection, self.screen.root, x as i16, y as i16, width, height)?;
@@ -67,14 +68,10 @@ impl Display {
         let layout = (visuals.find(|known| known.visual_id == visual))
             .and_then(|&visual| PixelLayout::from_visual_type(visual).ok())
             .ok_or("The display does not use true colour. Give it a depth of 24.")?;
-        let mut pixels = Vec::with_capacity(usize::from(width) * usize::from(height));
-        for y in 0..height {
-            pixels.extend((0..width).map(|x| {
-                let (red, green, blue) = layout.decode(image.get_pixel(x, y));
-                [(red >> 8) as u8, (green >> 8) as u8, (blue >> 8) as u8]
-            }));
-        }
-        Ok(Picture { size, pixels })
+        Ok(RgbImage::from_fn(width.into(), height.into(), |x, y| {
+            let (red, green, blue) = layout.decode(image.get_pixel(x as u16, y as u16));
+            Rgb([(red >> 8) as u8, (green >> 8) as u8, (blue >> 8) as u8])
+        }))
     }
 
     pub(super) fn cursor(&self) -> Result<Point, ToolError> {

@@ -64,7 +64,7 @@ fn image(base64: String, label: &str) -> Part {
     }
     match input::media_type(&STANDARD.decode(&base64).unwrap_or_default()) {
         None | Some(MediaType::Pdf) => left_out(label),
-        Some(media_type) => Part::Image(Media { media_type, base64: base64.into() }),
+        Some(media_type) => Part::Image(Media::new(media_type, base64)),
     }
 }
 
