@@ -93,7 +93,7 @@ pub fn text(bytes: &[u8], name: &str) -> Result<String> {
 ///
 /// If it is none of these.
 pub fn attachment(bytes: &[u8], name: &str) -> Result<Attachment> {
-    if let Some(media_type) = media_type(bytes) {
+    if let Some(media_type) = media_type(bytes).or_else(|| named_pdf(bytes, name)) {
         return Ok(Attachment::Media(Media {
             media_type,
             base64: BASE64_STANDARD.encode(bytes).into(),
@@ -111,6 +111,22 @@ pub fn attachment(bytes: &[u8], name: &str) -> Result<Attachment> {
 }
 
 /// The format of these bytes, if it is one that models can look at.
+///
+/// A signature made of letters does not tell by itself: `GIFT_ID` starts as a GIF does, and `%PDF`
+/// counts anywhere near the start. Unlike text, such an image has a NUL byte, and a PDF has one or
+/// ends in `%%EOF`.
 pub(crate) fn media_type(bytes: &[u8]) -> Option<MediaType> {
-    MediaType::from_mime(infer::get(bytes)?.mime_type())
+    let media_type = MediaType::from_mime(infer::get(bytes)?.mime_type())?;
+    let is_confirmed = match media_type {
+        MediaType::Png | MediaType::Jpeg => true,
+        MediaType::Pdf => bytes.contains(&0) || bytes.trim_ascii_end().ends_with(b"%%EOF"),
+        _ => bytes.contains(&0),
+    };
+    is_confirmed.then_some(media_type)
+}
+
+/// Readers forgive a PDF that lacks its end marker, so its name is evidence too.
+fn named_pdf(bytes: &[u8], name: &str) -> Option<MediaType> {
+    let is_named = name.to_ascii_lowercase().ends_with(".pdf");
+    (is_named && infer::archive::is_pdf(bytes)).then_some(MediaType::Pdf)
 }

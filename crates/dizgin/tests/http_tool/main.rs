@@ -169,6 +169,7 @@ async fn a_body_is_read_in_the_character_set_that_it_states() {
     let latin = "content-type: text/xml; charset=\"ISO-8859-9\"\r\n";
     for (server, expected) in [
         (Server::answering("200 OK", latin, b"Mu\xf0la"), "Muğla"),
+        (Server::answering("200 OK", "", "GIFT_ID,%PDF"), "GIFT_ID,%PDF"),
         (Server::answering("200 OK", "", b"\x89PNG\0"), "[5 bytes that are not text.]"),
     ] {
         assert_eq!(ok(&tool(Method::Get, &server.url, &[]), json!({})).await, expected);
