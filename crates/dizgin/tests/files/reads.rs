@@ -126,3 +126,26 @@ async fn the_editor_views_a_range_or_a_folder() {
         assert_eq!(ok(&repo.tool(EDITOR), view).await, expected);
     }
 }
+
+#[tokio::test]
+async fn a_file_with_a_byte_that_is_not_utf8_is_shown_with_a_note_and_cannot_be_changed() {
+    let repo = Repo::with(&[]);
+    repo.put("a.c", b"// caf\xe9\nint x;\n");
+    let view = json!({"command": "view", "path": "a.c"});
+    for (tool, input) in [("read_file", json!({"path": "a.c"})), (EDITOR, view)] {
+        let page = ok(&repo.tool(tool), input).await;
+        let (note, lines) = page.split_once('\n').unwrap();
+        assert!(note.contains("not valid UTF-8") && note.contains("cannot be changed"), "{note}");
+        assert_eq!(lines, "1\t// caf\u{fffd}\n2\tint x;\n");
+    }
+    let edit = json!({"path": "a.c", "old_text": "int", "new_text": "long"});
+    fails(&repo.tool("edit_file"), edit, "not UTF-8").await;
+}
+
+#[tokio::test]
+async fn text_that_looks_like_a_magic_number_is_read_as_text() {
+    for text in ["GIFT_ID,amount", "%PDF-1.7 is a version", "RIFF of WEBP"] {
+        let page = ok(&Repo::with(&[("a", text)]).tool("read_file"), json!({"path": "a"})).await;
+        assert_eq!(page, format!("1\t{text}\n"));
+    }
+}

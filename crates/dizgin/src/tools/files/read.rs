@@ -9,8 +9,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::root::Root;
 use super::{Plan, Request};
+use crate::ToolError;
 use crate::tools::protected::Access;
-use crate::{ToolError, input};
 
 /// Less than the default cap on a result, so that a page is seen whole.
 const PAGE_BYTES: usize = 24 << 10;
@@ -35,10 +35,20 @@ impl Request for Read {
     fn plan(self, root: &Root, _: &CancellationToken) -> Result<Plan, ToolError> {
         let place = root.place(&self.path, Access::Read)?;
         let bytes = root.read(&place)?.ok_or_else(|| root.missing(&place))?;
-        let text = input::text(&bytes, &self.path).ok().filter(|text| !text.contains('\0'));
-        let text = text.ok_or_else(|| format!("`{place}` is not UTF-8 text."))?;
+        let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if text.contains('\0') {
+            return Err(format!("`{place}` is not UTF-8 text.").into());
+        }
         let first = self.start_line.map_or(1, NonZeroUsize::get);
-        page(&text, first, self.end_line.map_or(usize::MAX, NonZeroUsize::get)).map(Plan::Answer)
+        let page = page(&text, first, self.end_line.map_or(usize::MAX, NonZeroUsize::get))?;
+        if !is_malformed {
+            return Ok(Plan::Answer(page));
+        }
+        Ok(Plan::Answer(format!(
+            "[The file is not valid {}, so it cannot be changed. \u{fffd} stands for bytes that \
+             could not be read.]\n{page}",
+            encoding.name()
+        )))
     }
 }
 
