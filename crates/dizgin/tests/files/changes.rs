@@ -133,3 +133,36 @@ async fn in_a_run_a_view_goes_ahead_and_an_edit_waits_with_its_diff() {
     assert_eq!(done.status, Status::Answered);
     assert_eq!(repo.text("a.txt"), "1\n");
 }
+
+#[tokio::test]
+async fn an_edit_that_nearly_matches_is_told_the_line_and_the_difference() {
+    let text = "fn total() {\r\n\tlet price =\u{a0}10; // net\r\n\tsay(“hi”); \r\n\r\n\tcount(it\u{200b}ems)\r\n}";
+    let repo = Repo::with(&[("a.txt", text)]);
+    let tool = repo.tool("edit_file");
+    for (old, line, in_file, given) in [
+        ("price = 10", 2, "U+00A0 (a no-break space)", "a space"),
+        ("fn total() {\n\tlet price = 10;", 2, "U+00A0 (a no-break space)", "a space"),
+        ("fn total() {\n    let price", 2, "a tab", "a space"),
+        ("say(\"hi\");", 3, "`“` (U+201C)", "`\"`"),
+        ("say(“hi”);\n\n\tcount(", 3, "a space", "the end of the line"),
+        ("count(items)", 5, "U+200B", "`e`"),
+        ("fn Total() {", 1, "`t`", "`T`"),
+        ("1\tfn total() {", 1, "the start of the line", "a tab"),
+    ] {
+        let difference = format!("the file has {in_file} where your text has {given}");
+        let error = fails(&tool, edit(old, "x"), &difference).await.message;
+        assert!(error.contains(&format!("line {line}")), "{error}");
+        assert!(error.contains(text.lines().nth(line - 1).unwrap()), "{error}");
+    }
+    fails(&tool, edit("ems)\n}\n", "x"), "the file ends with line 6").await;
+    let far = fails(&tool, edit("nothing like it", "x"), "not in the file").await;
+    assert!(!far.message.contains("nearest"), "{}", far.message);
+    assert_eq!(repo.text("a.txt"), text);
+}
+
+#[tokio::test]
+async fn a_near_miss_in_a_long_line_shows_only_the_part_that_differs() {
+    let repo = Repo::with(&[("a.txt", &format!("{0}let price\u{a0}= 10{0}", "ğ;".repeat(20_000)))]);
+    let error = fails(&repo.tool("edit_file"), edit("let price = 10", "x"), "U+00A0").await.message;
+    assert!(error.contains("price\u{a0}= 10") && error.len() < 1000, "{error}");
+}

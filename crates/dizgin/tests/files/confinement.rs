@@ -160,3 +160,32 @@ fn a_root_that_is_no_folder_is_refused() {
         assert!(error.to_string().contains("Set `root` to a folder"), "{error}");
     }
 }
+
+#[tokio::test]
+async fn the_target_of_an_env_link_in_any_folder_is_hidden() {
+    let files = [("dev.conf", "secret"), ("api/main.py", ""), (".gitignore", "api/\n")];
+    let repo = linked(&files, &[("api/.env", "../dev.conf")]);
+    all_fail(&repo, reads("dev.conf"), "protected").await;
+    all_fail(&repo, writes("dev.conf"), "protected").await;
+    let found = ok(&repo.tool("search_files"), json!({"pattern": "secret"})).await;
+    assert_eq!(found, "[No line matches.]");
+    assert_eq!(ok(&repo.tool("list_files"), json!({})).await, ".gitignore");
+    fails(&repo.tool("read_file"), json!({"path": "dev.con"}), "try list_files").await;
+}
+
+#[tokio::test]
+async fn a_link_made_after_the_tools_were_loaded_protects_its_target() {
+    let repo = Repo::with(&[("dev.conf", "secret"), ("push.sh", ""), ("lib/.git/hooks/a", "")]);
+    let (read, write) = (repo.tool("read_file"), repo.tool("write_file"));
+    ok(&read, json!({"path": "dev.conf"})).await;
+    symlink("../dev.conf", repo.path("lib/.env")).unwrap();
+    symlink("../../../push.sh", repo.path("lib/.git/hooks/pre-push")).unwrap();
+    fails(&read, json!({"path": "dev.conf"}), "protected").await;
+    fails(&write, json!({"path": "push.sh", "text": "x"}), "cannot be changed").await;
+}
+
+#[tokio::test]
+async fn a_link_named_env_to_a_folder_hides_nothing() {
+    let repo = linked(&[("venv/a.py", "text"), ("api/b.py", "")], &[("api/.env", "../venv")]);
+    assert_eq!(ok(&repo.tool("read_file"), json!({"path": "venv/a.py"})).await, "1\ttext\n");
+}

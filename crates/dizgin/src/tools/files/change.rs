@@ -9,7 +9,7 @@ use similar::TextDiff;
 use tokio_util::sync::CancellationToken;
 
 use super::root::{Place, Root};
-use super::{Plan, Request};
+use super::{Plan, Request, near_miss};
 use crate::ToolError;
 use crate::tools::protected::Access;
 
@@ -74,6 +74,10 @@ impl Request for Write {
     const DESCRIPTION: &str = "Creates a file, with any folders that it needs, or replaces all of \
         its text. To change part of a file, use edit_file.";
 
+    fn is_change(&self) -> bool {
+        true
+    }
+
     fn plan(self, root: &Root, _: &CancellationToken) -> Result<Plan, ToolError> {
         let change = Change::of(root, &self.path)?;
         let new = match change.old.as_deref().map(Text::of) {
@@ -105,6 +109,10 @@ impl Request for Edit {
     const DESCRIPTION: &str =
         "Replaces a piece of a file. The piece must occur exactly once, unless `all` is set.";
 
+    fn is_change(&self) -> bool {
+        true
+    }
+
     fn plan(self, root: &Root, _: &CancellationToken) -> Result<Plan, ToolError> {
         let old = self.old_text.replace("\r\n", "\n");
         if old.is_empty() {
@@ -112,9 +120,7 @@ impl Request for Edit {
         }
         Change::edit(root, &self.path, |text| {
             let (Some(first), Some(last)) = (text.plain.find(&old), text.plain.rfind(&old)) else {
-                return Err("The text to replace is not in the file. Read the file, and copy the \
-                    text exactly, with its indentation and without line numbers."
-                    .into());
+                return Err(not_found(&text.plain, &old));
             };
             if first != last && !self.all {
                 let [first, last] = [first, last].map(|at| text.line_at(at));
@@ -128,6 +134,14 @@ impl Request for Edit {
             Ok(text.splice(spans, &self.new_text))
         })
     }
+}
+
+fn not_found(file: &str, wanted: &str) -> ToolError {
+    let advice = near_miss::describe(file, wanted).unwrap_or_else(|| {
+        "Read the file, and copy the text exactly, with its indentation and without line numbers."
+            .into()
+    });
+    format!("The text to replace is not in the file. {advice}").into()
 }
 
 /// Puts whole lines after line `after`, or at the top if that is 0.

@@ -62,6 +62,10 @@ impl Request for Command {
     const NAME: &str = "str_replace_based_edit_tool";
     const DESCRIPTION: &str = "Views, creates and edits text files.";
 
+    fn is_change(&self) -> bool {
+        !matches!(self.command, Verb::View)
+    }
+
     fn plan(self, root: &Root, cancel: &CancellationToken) -> Result<Plan, ToolError> {
         let path = self.path;
         match self.command {

@@ -3,6 +3,8 @@
 mod change;
 mod editor;
 mod find;
+mod links;
+mod near_miss;
 mod read;
 mod root;
 
@@ -90,6 +92,11 @@ trait Request: DeserializeOwned + JsonSchema + Send + 'static {
     const NAME: &str;
     const DESCRIPTION: &str;
 
+    /// Whether its plan is a change, which has a preview.
+    fn is_change(&self) -> bool {
+        false
+    }
+
     /// Works out the answer or the change, and touches nothing.
     fn plan(self, root: &Root, cancel: &CancellationToken) -> Result<Plan, ToolError>;
 }
@@ -104,17 +111,19 @@ fn tool<R: Request>(root: &Arc<Root>) -> Tool {
     let (root, shown) = (root.clone(), root.clone());
     let tool = Tool::with_context(R::NAME, R::DESCRIPTION, move |request: R, context| {
         let root = root.clone();
-        let call = move || match request.plan(&root, &context.cancel)? {
-            Plan::Answer(text) => Ok(text),
-            Plan::Change(change) => change.make(&root),
+        let call = move || {
+            let root = root.for_call(&context.cancel)?;
+            match request.plan(&root, &context.cancel)? {
+                Plan::Answer(text) => Ok(text),
+                Plan::Change(change) => change.make(&root),
+            }
         };
         async { spawn_blocking(call).await? }
     });
     tool.preview(move |input| {
-        // A search has nothing to show, so it is stopped before it starts.
-        let stopped = CancellationToken::new();
-        stopped.cancel();
-        match R::deserialize(input).ok()?.plan(&shown, &stopped) {
+        let request = R::deserialize(input).ok().filter(R::is_change)?;
+        let never = CancellationToken::new();
+        match request.plan(&shown.for_call(&never).ok()?, &never) {
             Ok(Plan::Change(change)) => Some(change.diff()),
             Ok(Plan::Answer(_)) | Err(_) => None,
         }

@@ -3,12 +3,15 @@
 use std::fmt;
 use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, File};
 use dizgin_core::bounds::DATA_FILE_BYTES;
 use dizgin_core::text::{clip, did_you_mean};
+use tokio_util::sync::CancellationToken;
 
+use super::links;
 use crate::tools::atomic::{self, MOST_LINKS};
 use crate::tools::protected::{Access, Protected, resolve};
 use crate::{Error, Result, ToolError};
@@ -17,7 +20,7 @@ const LONGEST_PATH: usize = 4096;
 
 /// Every file is opened through `dir`, so a link made after a path was checked leads nowhere outside.
 pub(super) struct Root {
-    dir: Dir,
+    dir: Arc<Dir>,
     path: PathBuf,
     protected: Protected,
     writable: bool,
@@ -30,9 +33,9 @@ impl Root {
     pub(super) fn open(path: &Path, protected: &Protected, writable: bool) -> Result<Self> {
         let open = || {
             let path = path.canonicalize()?;
-            let dir = Dir::open_ambient_dir(&path, ambient_authority())?;
-            let protected = with_link_targets(protected, &path);
-            let protected = if writable { protected.with_git_hooks(&path) } else { protected };
+            let dir = Arc::new(Dir::open_ambient_dir(&path, ambient_authority())?);
+            let protected =
+                if writable { protected.with_git_hooks(&path) } else { protected.clone() };
             Ok(Self { dir, protected, path, writable })
         };
         open().map_err(|error: io::Error| {
@@ -41,6 +44,12 @@ impl Root {
                 path.display()
             ))
         })
+    }
+
+    /// The root for one call. Links are looked for each time, since other programs can make them.
+    pub(super) fn for_call(&self, cancel: &CancellationToken) -> Result<Self, ToolError> {
+        let protected = links::protect_targets(&self.protected, &self.path, cancel)?;
+        Ok(Self { dir: self.dir.clone(), path: self.path.clone(), protected, ..*self })
     }
 
     /// Where a path leads, if the model may go that far with it.
@@ -148,17 +157,6 @@ struct Trail {
     path: PathBuf,
     access: Access,
     links: usize,
-}
-
-/// A `.env` or a Git hook is often a link to a file with an ordinary name, which is then as precious.
-fn with_link_targets(protected: &Protected, root: &Path) -> Protected {
-    let folders = ["", ".git", ".git/hooks"].map(|folder| root.join(folder));
-    let entries = folders.iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
-    let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
-    links.fold(protected.clone(), |all, link| match protected.access(&link.path()) {
-        Access::Write => all,
-        access => all.limit(&link.path(), access),
-    })
 }
 
 impl Place {
