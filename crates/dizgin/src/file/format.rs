@@ -107,6 +107,8 @@ pub(super) struct ToolEntry {
     pub(super) http: Option<Http>,
     /// For `table`, the column to look in.
     pub(super) key: Option<String>,
+    /// For `table` and `sections`, the file's encoding, such as `windows-1254`. The default is UTF-8.
+    pub(super) encoding: Option<String>,
     /// For `command` and `http`, the JSON Schema of the input. The default is no input.
     pub(super) input_schema: Option<Schema>,
     /// For `command`, the variables that it is given.

@@ -57,8 +57,10 @@ impl ToolEntry {
         let (is_command, is_table) =
             (matches!(kind, Kind::Command(_)), matches!(kind, Kind::Table(..)));
         let is_open = is_command || matches!(kind, Kind::Http(_));
+        let is_data = is_table || matches!(kind, Kind::Sections(_));
         let keys = [
             ("key", self.key.is_some(), is_table),
+            ("encoding", self.encoding.is_some(), is_data),
             ("env", self.env.is_some(), is_command),
             ("ok_exit_codes", self.ok_exit_codes.is_some(), is_command),
             ("input_schema", self.input_schema.is_some(), is_open),
@@ -78,11 +80,16 @@ impl ToolEntry {
     /// The tool, for every kind but a sub-agent.
     pub(super) fn tool(&self, kind: Kind<'_>, env: &Env) -> Result<Tool> {
         let (name, description) = (&self.name, &self.description);
+        let encoding = self.encoding.as_deref().unwrap_or("utf-8");
         let mut tool = match kind {
             Kind::Command(command) => command.tool(name, description, self.schema()?, env),
             Kind::Http(http) => http.tool(name, description, self.schema()?, env),
-            Kind::Sections(path) => Ok(Sections::load(path)?.tool(name, description)),
-            Kind::Table(path, key) => Ok(Table::load(path, key)?.tool(name, description)),
+            Kind::Sections(path) => {
+                Ok(Sections::load_with_encoding(path, encoding)?.tool(name, description))
+            }
+            Kind::Table(path, key) => {
+                Ok(Table::load_with_encoding(path, key, encoding)?.tool(name, description))
+            }
             Kind::Save(path) => save(name, description, path),
             Kind::Agent(_) => Err(Error::invalid("a sub-agent is loaded from its own file")),
         }?;

@@ -53,6 +53,24 @@ async fn a_file_is_read_as_utf16_by_its_mark_and_refused_in_a_legacy_encoding() 
 }
 
 #[tokio::test]
+async fn a_file_is_read_in_the_named_encoding_unless_it_has_a_byte_order_mark() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("cities.csv");
+    for (bytes, encoding, name) in [
+        (&b"name;code\r\nMu\xf0la;48\r\n"[..], "windows-1254", "Muğla"),
+        (b"name;code\r\nCaf\xe9 \x80;48\r\n", "CP1252", "Café €"),
+        ("\u{feff}name;code\r\nMuğla;48\r\n".as_bytes(), "windows-1254", "Muğla"),
+    ] {
+        std::fs::write(&path, bytes).unwrap();
+        let tool = Table::load_with_encoding(&path, "name", encoding).unwrap().tool("city", "One.");
+        assert!(ok(&tool, json!({"name": name})).await.contains(name));
+    }
+    std::fs::write(&path, b"name;code\r\n\x81;48\r\n").unwrap();
+    let error = Table::load_with_encoding(&path, "name", "shift_jis").unwrap_err().to_string();
+    assert!(error.contains("not Shift_JIS text. Correct `encoding`"), "{error}");
+}
+
+#[tokio::test]
 async fn keys_match_regardless_of_case_outer_spaces_and_the_turkish_i() {
     let tool = table("name,code\n İzmir ,35\nIğdır,76\n");
     assert_eq!(tool.spec().effect, Effect::Pure);
@@ -62,6 +80,14 @@ async fn keys_match_regardless_of_case_outer_spaces_and_the_turkish_i() {
             assert!(ok(&tool, json!({"name": key})).await.contains(code), "{key}");
         }
     }
+}
+
+#[tokio::test]
+async fn a_key_matches_whether_its_accents_are_composed_or_not() {
+    let tool = table("name,code\nJose\u{301},1\nZo\u{eb},2\nKa\u{17c},3\n");
+    assert!(ok(&tool, json!({"name": "Jos\u{e9}"})).await.contains('1'));
+    assert!(ok(&tool, json!({"name": "Zoe\u{308}"})).await.contains('2'));
+    fails(&tool, json!({"name": "Kaz"}), "No row").await;
 }
 
 #[tokio::test]

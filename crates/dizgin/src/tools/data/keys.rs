@@ -1,9 +1,11 @@
 //! Finding rows by key, or by a key that is nearly right.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use dizgin_core::text::did_you_mean;
+use unicode_normalization::UnicodeNormalization;
 
 /// How many keys are compared closely after a miss.
 const SHORTLIST: usize = 256;
@@ -80,7 +82,12 @@ impl Keys {
 
 /// Whether two keys, or two names of a column, differ only in case, spacing and the dot on an i.
 pub(super) fn same(a: &str, b: &str) -> bool {
-    a == b || folded(a).eq(folded(b))
+    a == b || folded(&composed(a)).eq(folded(&composed(b)))
+}
+
+/// Some programs, mostly on macOS, write `é` as an `e` and a combining accent.
+fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.nfc().collect() }
 }
 
 /// Going by way of upper case makes one letter of `ı` and `i`, and of `ς` and `σ`.
@@ -101,7 +108,7 @@ fn sketch(key: &str) -> u64 {
         let pair = u64::from(last) << 32 | u64::from(letter);
         (bits | 1 << (pair.wrapping_mul(GOLDEN_RATIO) >> 58), letter)
     };
-    folded(key).fold((0, ' '), add).0
+    folded(&composed(key)).fold((0, ' '), add).0
 }
 
 fn widen(span: &Range<u32>) -> Range<usize> {

@@ -63,7 +63,17 @@ impl Sections {
     ///
     /// If it cannot be read as text, or has no heading.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        super::load(path.as_ref(), |text| Self::parse(&text))
+        super::load(path.as_ref(), encoding_rs::UTF_8, |text| Self::parse(&text))
+    }
+
+    /// As [`Sections::load`], for a file in another encoding than UTF-8, such as `windows-1254`. The
+    /// names are those of the WHATWG Encoding Standard. A byte order mark in the file wins.
+    ///
+    /// # Errors
+    ///
+    /// Also if no encoding has that name.
+    pub fn load_with_encoding(path: impl AsRef<Path>, encoding: &str) -> Result<Self> {
+        super::load(path.as_ref(), super::encoding_named(encoding)?, |text| Self::parse(&text))
     }
 
     /// A pure tool that takes `{"section"}`, one of the headings, and returns that section.

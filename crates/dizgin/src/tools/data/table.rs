@@ -81,7 +81,17 @@ impl Table {
     ///
     /// Also if it cannot be read as text.
     pub fn load(path: impl AsRef<Path>, key: &str) -> Result<Self> {
-        super::load(path.as_ref(), |text| Self::parse(text, key))
+        super::load(path.as_ref(), encoding_rs::UTF_8, |text| Self::parse(text, key))
+    }
+
+    /// As [`Table::load`], for a file in another encoding than UTF-8, such as `windows-1254`. The
+    /// names are those of the WHATWG Encoding Standard. A byte order mark in the file wins.
+    ///
+    /// # Errors
+    ///
+    /// Also if no encoding has that name.
+    pub fn load_with_encoding(path: impl AsRef<Path>, key: &str, encoding: &str) -> Result<Self> {
+        super::load(path.as_ref(), super::encoding_named(encoding)?, |text| Self::parse(text, key))
     }
 
     /// A pure tool that returns the rows with one key, as a JSON array. Its input's one field has
