@@ -41,6 +41,11 @@ impl Env {
             .filter(|value| !value.is_empty())
     }
 
+    /// A variable's value if [`Env::with`] added it, even an empty one.
+    pub(crate) fn added(&self, name: &str) -> Option<String> {
+        self.added.get(name).cloned()
+    }
+
     /// Every variable that is text, for a library that reads its settings from a map.
     pub fn all(&self) -> HashMap<String, String> {
         let own = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());

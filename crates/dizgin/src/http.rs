@@ -1,12 +1,16 @@
 //! The one way in which HTTP clients are made.
 
-use std::sync::OnceLock;
+mod network;
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use reqwest::redirect::Policy;
 use reqwest::{Client, Url};
 
-use crate::{Error, Result};
+use self::network::Network;
+use crate::{Env, Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -24,14 +28,22 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
     host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
 }
 
-/// A client for this address. It follows no redirect, since one could carry a key to another host.
-pub(crate) fn client(url: &Url) -> Result<Client> {
+/// A client for this address, with the proxies and certificates that `env` names. It follows no
+/// redirect, since one could carry a key to another host.
+pub(crate) fn client(url: &Url, env: &Env) -> Result<Client> {
     // Reading the system's certificates takes longer than a whole short run against a local server.
     if url.scheme() == "http" && is_loopback(url) {
         return builder().tls_certs_only([]).no_proxy().build().map_err(cannot_start);
     }
-    static TRUSTED: OnceLock<Result<Client>> = OnceLock::new();
-    TRUSTED.get_or_init(|| builder().build().map_err(cannot_start)).clone()
+    static CLIENTS: Mutex<BTreeMap<Network, Client>> = Mutex::new(BTreeMap::new());
+    let mut clients = CLIENTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let network = Network::of(env);
+    if let Some(client) = clients.get(&network) {
+        return Ok(client.clone());
+    }
+    let client = network.configure(builder())?.build().map_err(cannot_start)?;
+    clients.insert(network, client.clone());
+    Ok(client)
 }
 
 fn builder() -> reqwest::ClientBuilder {

@@ -63,7 +63,7 @@ impl Endpoint {
             let (name, value) = key_header(settings.api, variable, key.trim())?;
             headers.insert(name, value);
         }
-        let transport = Transport::Http { client: http::client(&base)?, base, headers };
+        let transport = Transport::Http { client: http::client(&base, env)?, base, headers };
         Ok(Self::new(transport, settings, env, STALL))
     }
 

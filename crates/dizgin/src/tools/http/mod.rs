@@ -115,7 +115,7 @@ impl Http {
         let endpoint = Arc::new(Endpoint {
             method: self.method,
             headers: headers.collect::<Result<_>>()?,
-            client: crate::http::client(address.example())?,
+            client: crate::http::client(address.example(), env)?,
             address,
             secrets: variables.into_secrets(),
         });

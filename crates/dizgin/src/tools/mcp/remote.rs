@@ -39,7 +39,7 @@ impl Remote {
             .max_sse_event_size(TOOL_OUTPUT_BYTES)
             .max_json_response_size(TOOL_OUTPUT_BYTES);
         config.retry_config = Arc::new(backoff);
-        Ok(Self { client: http::client(&url)?, config, secrets })
+        Ok(Self { client: http::client(&url, env)?, config, secrets })
     }
 
     pub(super) fn transport(&self) -> StreamableHttpClientTransport<Client> {
