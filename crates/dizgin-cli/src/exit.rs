@@ -20,6 +20,12 @@ struct Failed {
     reason: String,
 }
 
+/// What `--json` prints with exit status 2.
+#[derive(Serialize)]
+struct Refused<'a> {
+    error: &'a str,
+}
+
 pub(crate) fn code(status: Status) -> u8 {
     match status {
         Status::Answered => 0,
@@ -44,10 +50,27 @@ pub(crate) fn failed(cause: impl Display) -> Error {
 pub(crate) fn report(error: &Error, json: bool) -> ExitCode {
     terminal::error(error);
     if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::NotFound) {
-        return WRONG_INPUT.into();
+        return refuse(&error.to_string(), json);
     }
     if json {
         terminal::print_json(&Failed { status: Status::Failed, reason: error.to_string() }).ok();
     }
     code(Status::Failed).into()
+}
+
+/// Reports a command line that could not be parsed. To clap, `--help` and `--version` are errors too.
+pub(crate) fn report_usage(error: &clap::Error, json: bool) -> ExitCode {
+    error.print().ok();
+    if !error.use_stderr() {
+        return ExitCode::SUCCESS;
+    }
+    let message = error.render().to_string();
+    refuse(message.trim_start_matches("error: ").trim_end(), json)
+}
+
+fn refuse(error: &str, json: bool) -> ExitCode {
+    if json {
+        terminal::print_json(&Refused { error }).ok();
+    }
+    WRONG_INPUT.into()
 }

@@ -1,6 +1,7 @@
 //! The `dizgin` command.
 
 mod commands;
+mod env_file;
 mod exit;
 mod flags;
 mod place;
@@ -33,7 +34,10 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let Cli { command, place } = Cli::parse();
+    let Cli { command, place } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return exit::report_usage(&error, has_json_flag()),
+    };
     system::hide_own_environment();
     let _telemetry = place.env().ok().as_ref().and_then(Telemetry::start);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -44,4 +48,10 @@ fn main() -> ExitCode {
         result
     });
     result.unwrap_or_else(|error| exit::report(&error, place.json))
+}
+
+/// Whether `--json` is among arguments that could not be parsed.
+fn has_json_flag() -> bool {
+    let mut flags = std::env::args_os().skip(1).take_while(|argument| argument != "--");
+    flags.any(|flag| flag == "--json")
 }

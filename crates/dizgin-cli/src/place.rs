@@ -1,15 +1,15 @@
 //! The flags that every command takes: where runs and variables are, and the form of the output.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use clap::Args;
 use dizgin::file::{AgentFile, Setup};
 use dizgin::tools::protected::Protected;
-use dizgin::{Agent, Env, Error, Journal, Result, bounds, input};
+use dizgin::{Agent, Env, Error, ErrorKind, Journal, Result};
 
 use crate::store::Store;
-use crate::terminal;
+use crate::{env_file, terminal};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "For every command")]
@@ -37,13 +37,21 @@ impl Place {
         Journal::open(self.store()?)
     }
 
-    /// The journal, or an empty one: looking for a run makes no file.
+    /// The journal, for a command that starts no run and so makes no file. Before the first run the
+    /// default store is empty, but a named one that is missing is more likely a typing mistake.
     pub(crate) fn existing_journal(&self) -> Result<Journal> {
         if self.store()?.try_exists().unwrap_or(true) {
-            self.journal()
-        } else {
-            Journal::in_memory()
+            return self.journal();
         }
+        let Some(path) = self.named_store() else { return Journal::in_memory() };
+        let setting = if self.store.is_some() { "--store" } else { "DIZGIN_STORE" };
+        Err(Error::new(
+            ErrorKind::NotFound,
+            format_args!(
+                "there is no store at {}. Check {setting}, or start a run to make one there",
+                path.display()
+            ),
+        ))
     }
 
     /// Where runs are, for a command that can also work on Temporal.
@@ -88,7 +96,7 @@ impl Place {
     }
 
     pub(crate) fn env(&self) -> Result<Env> {
-        let read = || self.env_file.as_deref().map_or_else(|| Ok(Env::default()), read_env);
+        let read = || self.env_file.as_deref().map_or_else(|| Ok(Env::default()), env_file::read);
         self.env.get_or_init(read).clone()
     }
 
@@ -124,22 +132,4 @@ impl Place {
 
 fn default_store() -> Option<PathBuf> {
     Some(dirs::data_local_dir()?.join("dizgin").join("store.db"))
-}
-
-fn read_env(path: &Path) -> Result<Env> {
-    let text = input::read_text(path, bounds::AGENT_FILE_BYTES)?;
-    let mut variables = Vec::<(String, String)>::new();
-    for variable in dotenvy::from_read_iter(text.as_bytes()) {
-        // The parser's own message quotes the line, which may hold a key.
-        variables.push(variable.map_err(|_| {
-            let place = variables
-                .last()
-                .map_or("the first entry".into(), |(name, _)| format!("the entry after {name}"));
-            Error::invalid(format_args!(
-                "{}: {place} is not NAME=value. Put quotes around a value with spaces",
-                path.display()
-            ))
-        })?);
-    }
-    Ok(Env::default().with(variables))
 }

@@ -146,3 +146,70 @@ fn check_warns_of_a_field_outside_properties_and_of_a_refused_setting() {
         "{report}"
     );
 }
+
+#[test]
+fn a_named_store_that_does_not_exist_is_an_error_unless_the_command_starts_a_run() {
+    let folder = Folder::new().with("vars", "DIZGIN_STORE=typo.db");
+    let commands: [&[&str]; 7] = [
+        &["runs"],
+        &["show", "last"],
+        &["export", "last"],
+        &["resume", "last"],
+        &["approve", "last"],
+        &["deny", "last"],
+        &["rm", "last"],
+    ];
+    for command in commands {
+        for flags in [["--store", "typo.db"], ["--env-file", "vars"]] {
+            folder.run(&[command, &flags].concat()).ends(2, &["no store at typo.db"]);
+        }
+    }
+    assert!(!folder.path("typo.db").exists());
+    assert!(folder.run(&["runs"]).ends(0, &[]).stdout.contains("0 runs"));
+}
+
+#[test]
+fn with_json_a_wrong_command_prints_its_error_as_json_too() {
+    let folder = Folder::new();
+    let cases: [(&[&str], &str); 5] = [
+        (&["run", "gone.toml", "Go.", "--json"], "cannot read"),
+        (&["show", "last", "--json"], "no run"),
+        (&["runs", "--limt", "3", "--json"], "--limit"),
+        (&["--json", "batch", "agent.toml", "tasks.txt"], "--total-usd"),
+        (&["--json"], "subcommand"),
+    ];
+    for (args, phrase) in cases {
+        let printed = folder.run(args).ends(2, &[phrase]).json();
+        let error = printed["error"].as_str().expect("an error");
+        assert!(error.contains(phrase) && !error.starts_with("error"), "{error}");
+        assert_eq!(printed, serde_json::json!({"error": error}));
+    }
+    for flag in ["--help", "--version"] {
+        assert!(!folder.run(&["--json", flag]).ends(0, &[]).stdout.contains("\"error\""));
+    }
+    assert_eq!(folder.run(&["runs", "--", "--json"]).ends(2, &[]).stdout, "");
+}
+
+#[test]
+fn a_data_file_in_a_legacy_encoding_is_refused_until_the_agent_file_names_it() {
+    let tools = [
+        ("table = 'data'\nkey = 'name'", &b"name;city\nA;Mu\xf0la\n"[..], "name"),
+        ("sections = 'data'", b"# A\nMu\xf0la\n", "section"),
+    ];
+    for (keys, data, field) in tools {
+        let call = Step::call("t", serde_json::json!({field: "A"}));
+        let mock = Mock::new(Script::new([call, Step::say("Done.")]));
+        let folder = Folder::new().with("data", data).serving(&mock);
+        let run = |encoding: &str| {
+            let tool = format!("[[tools]]\nname = 't'\ndescription = 'T.'\n{keys}\n{encoding}");
+            folder.write("agent.toml", format!("{MODEL}{tool}"));
+            folder.run(&["run", "agent.toml", "Go."])
+        };
+        run("").ends(2, &["not UTF-8", "encoding = \"windows-1252\""]);
+        run("encoding = 'turkish'").ends(2, &["`turkish` is not an encoding", "windows-1254"]);
+        run("encoding = 'windows-1254'").ends(0, &[]);
+        assert!(mock.requests().last().unwrap().json().to_string().contains("Muğla"));
+    }
+    let misplaced = "[[tools]]\nname = 't'\nsave = 'x'\nencoding = 'latin1'";
+    refused(&format!("{MODEL}{misplaced}"), &[], &["`encoding` means nothing"]);
+}
