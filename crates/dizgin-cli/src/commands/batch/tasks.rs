@@ -1,26 +1,31 @@
 //! Where a batch's tasks come from: the lines of a file or a pipe, or files that match a pattern.
 
+mod table;
+
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, IsTerminal, Read};
+use std::io::{self, BufRead, BufReader, IsTerminal, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use dizgin::bounds::MESSAGE_BYTES;
 use dizgin::{Error, Result, Task, TaskId, UserMessage, input, perform, text};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
+use self::table::SingleLineCells;
 use crate::commands::run::attachment;
 use crate::terminal;
 
 /// How many tasks of a pipe are read while the ones before are being stored.
 const READ_AHEAD: usize = 256;
+/// How much text is looked at to tell a table from a list.
+const BUFFER_BYTES: usize = 64 << 10;
 
 pub(super) struct Source {
     pub(super) name: String,
-    /// The same whenever the same command is given.
+    /// The same whenever the same command is given the same tasks.
     pub(super) identity: String,
     pub(super) tasks: BoxStream<'static, Task>,
 }
@@ -31,27 +36,34 @@ impl Source {
         let file = File::open(path).map_err(|error| {
             Error::invalid(format_args!("cannot read {name}: {error}. Check the path"))
         })?;
-        let is_file = file.metadata().is_ok_and(|about| about.is_file());
-        let mut lines = Lines::new(file, &name);
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        lines.is_json =
-            ["json", "jsonl", "ndjson"].iter().any(|json| extension == *json).then_some(true);
-        if !is_file {
-            return Self::pipe(name, lines);
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        if table::SPREADSHEET_EXTENSIONS.contains(&&*extension) {
+            return Err(Error::invalid(format_args!("{name} {}", table::IS_SPREADSHEET)));
         }
+        let digest = is_regular(&file).then(|| check_whole(&file, &name)).transpose()?;
+        if digest.is_some() && table::DELIMITED_EXTENSIONS.contains(&&*extension) {
+            refuse_header(&file, &name)?;
+        }
+        let mut lines = Lines::new(file, &name);
+        lines.is_json = ["json", "jsonl", "ndjson"].contains(&&*extension).then_some(true);
+        let Some(digest) = digest else { return Self::pipe(name, lines) };
         lines.folder = path.parent().unwrap_or(path).into();
         lines.first()?;
-        Ok(Self { name, identity: absolute(path), tasks: stream::iter(lines).boxed() })
+        let identity = format!("{}\n{digest}", absolute(path));
+        Ok(Self { name, identity, tasks: stream::iter(lines).boxed() })
     }
 
     pub(super) fn standard_input() -> Result<Self> {
+        let name = "standard input";
         if io::stdin().is_terminal() {
             terminal::note("Type a task a line, then Ctrl-D on a line of its own.");
         }
-        Self::pipe("standard input".into(), Lines::new(io::stdin(), "standard input"))
+        let digest = redirected_input().map(|file| check_whole(&file, name)).transpose()?;
+        let source = Self::pipe(name.into(), Lines::new(io::stdin(), name))?;
+        Ok(Self { identity: digest.unwrap_or(source.identity), ..source })
     }
 
-    /// A pipe has no path to know it by, so its first line stands for it.
+    /// A pipe's tasks start before all of it has come, so its first line stands for it.
     fn pipe(name: String, mut lines: Lines<impl Read + Send + 'static>) -> Result<Self> {
         let identity = String::from_utf8_lossy(lines.first()?).into();
         let (sender, mut receiver) = mpsc::channel(READ_AHEAD);
@@ -67,9 +79,9 @@ impl Source {
         let paths = glob::glob_with(pattern, options).map_err(|error| {
             Error::invalid(format_args!("--each `{pattern}` is not a pattern: {}", error.msg))
         })?;
-        let mut paths =
-            paths.filter(|path| !path.as_ref().is_ok_and(|path| path.is_dir())).peekable();
-        if paths.peek().is_none() {
+        let paths =
+            Vec::from_iter(paths.filter(|path| !path.as_ref().is_ok_and(|path| path.is_dir())));
+        if paths.is_empty() {
             return Err(Error::invalid(format_args!(
                 "no file matches `{pattern}`. Check the pattern"
             )));
@@ -80,8 +92,9 @@ impl Source {
                 "with --each, `{words}` would be the words of each task, but it is a file. Put quotes around the pattern, and say what to do with each file"
             )));
         }
-        let identity = format!("{}\n{words}", absolute(pattern.as_ref()));
-        let tasks = paths.map(move |path| {
+        let digest = digest_of_files(paths.iter().flatten());
+        let identity = format!("{}\n{words}\n{digest}", absolute(pattern.as_ref()));
+        let tasks = paths.into_iter().map(move |path| {
             let id = path.as_ref().map_or_else(glob::GlobError::path, PathBuf::as_path);
             let id = id.display().to_string();
             let message = path.map_err(Error::invalid).and_then(|path| message(&words, [path]));
@@ -89,6 +102,76 @@ impl Source {
         });
         Ok(Self { name: pattern.into(), identity, tasks: stream::iter(tasks).boxed() })
     }
+}
+
+fn is_regular(file: &File) -> bool {
+    file.metadata().is_ok_and(|about| about.is_file())
+}
+
+/// The file that standard input comes from, as with `< tasks.txt`.
+fn redirected_input() -> Option<File> {
+    #[cfg(unix)]
+    let copy = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned();
+    #[cfg(windows)]
+    let copy = std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned();
+    copy.ok().map(File::from).filter(is_regular)
+}
+
+/// Reads a task file through once, so that a table is refused before any task is paid for. Returns
+/// the digest of its text.
+fn check_whole(file: &File, name: &str) -> Result<String> {
+    peek(file, name, |text| Ok(blake3::Hasher::new().update_reader(text)?.finalize().to_string()))
+}
+
+fn refuse_header(file: &File, name: &str) -> Result<()> {
+    let mut start = Vec::new();
+    peek(file, name, |text| text.take(BUFFER_BYTES as u64).read_to_end(&mut start))?;
+    if !start.trim_ascii_start().starts_with(b"{") && table::has_header(&start) {
+        return Err(Error::invalid(format_args!("{name} {}", table::HAS_HEADER)));
+    }
+    Ok(())
+}
+
+/// Reads a regular file's text, and leaves its position as it was.
+fn peek<T>(
+    mut file: &File,
+    name: &str,
+    read: impl FnOnce(CheckedText<&File>) -> io::Result<T>,
+) -> Result<T> {
+    let result = file.stream_position().and_then(|start| {
+        let value = read(checked_text(file))?;
+        file.seek(SeekFrom::Start(start)).map(|_| value)
+    });
+    result.map_err(|error| cannot_read(name, &error))
+}
+
+/// A digest of the files' paths and contents. Their times are left out, since a copy or a checkout
+/// changes those and leaves the work the same.
+fn digest_of_files<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> blake3::Hash {
+    let mut all = blake3::Hasher::new();
+    for path in paths {
+        let mut one = blake3::Hasher::new();
+        one.update(absolute(path).as_bytes()).update(b"\0");
+        // A named pipe can be read only once. A file that cannot be read fails as its own task.
+        if path.is_file()
+            && let Ok(file) = File::open(path)
+        {
+            one.update_reader(file.take(MESSAGE_BYTES as u64 + 1)).ok();
+        }
+        all.update(one.finalize().as_bytes());
+    }
+    all.finalize()
+}
+
+type CheckedText<R> = SingleLineCells<DecodeReaderBytes<R, Vec<u8>>>;
+
+fn checked_text<R: Read>(source: R) -> CheckedText<R> {
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+    SingleLineCells::new(text)
+}
+
+fn cannot_read(name: &str, error: &io::Error) -> Error {
+    Error::invalid(format_args!("cannot read {name}: {error}"))
 }
 
 fn absolute(path: &Path) -> String {
@@ -130,7 +213,7 @@ enum Files {
 /// The tasks in a text, a line each. Blank lines are skipped.
 struct Lines<R> {
     /// None once it has failed.
-    reader: Option<BufReader<encoding_rs_io::DecodeReaderBytes<R, Vec<u8>>>>,
+    reader: Option<BufReader<CheckedText<R>>>,
     name: String,
     /// Where the paths of attachments start.
     folder: PathBuf,
@@ -143,10 +226,8 @@ struct Lines<R> {
 
 impl<R: Read> Lines<R> {
     fn new(source: R, name: &str) -> Self {
-        let text =
-            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
         Self {
-            reader: Some(BufReader::new(text)),
+            reader: Some(BufReader::with_capacity(BUFFER_BYTES, checked_text(source))),
             name: name.into(),
             folder: PathBuf::new(),
             is_json: None,
@@ -160,6 +241,7 @@ impl<R: Read> Lines<R> {
     fn first(&mut self) -> Result<&[u8]> {
         let problem = match self.filled_line()? {
             None => "has no tasks. Write one a line",
+            Some(line) if table::is_spreadsheet(&line) => table::IS_SPREADSHEET,
             Some(line) if line.contains(&0) => "is not text: it has a NUL byte. Save it as UTF-8",
             Some(line) if line.trim_ascii() == b"[" || line.starts_with(b"[{") => {
                 "is a JSON array. Write one object a line, as `jq -c '.[]'` does"
@@ -173,7 +255,7 @@ impl<R: Read> Lines<R> {
         loop {
             let line = self.line().map_err(|error| {
                 self.reader = None;
-                Error::invalid(format_args!("cannot read {}: {error}", self.name))
+                cannot_read(&self.name, &error)
             })?;
             if !line.as_ref().is_some_and(|line| str::from_utf8(line).is_ok_and(text::is_blank)) {
                 return Ok(line);
