@@ -4,6 +4,7 @@ mod api;
 mod events;
 mod guard;
 mod listing;
+mod outcomes;
 mod pages;
 mod problem;
 mod runner;

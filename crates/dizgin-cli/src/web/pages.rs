@@ -1,18 +1,20 @@
 //! The addresses that a browser opens.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use axum::http::{StatusCode, header};
 use axum::response::Html;
-use axum::routing::get;
-use dizgin::{Filter, Kind, Result};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use dizgin::{Filter, Kind, Result, RunId};
 use serde::Deserialize;
 
 use super::api::Named;
 use super::listing::Wanted;
+use super::outcomes::{self, Card};
 use super::problem::{Problem, ProblemPage};
 use super::view::{self, Site};
 use super::{Server, Shared};
@@ -27,15 +29,23 @@ struct Part {
 }
 
 pub(super) fn routes() -> Router<Arc<Server>> {
-    let asset = |kind, text| get(async move || ([(header::CONTENT_TYPE, kind)], text));
+    let style = async || ([(header::CONTENT_TYPE, "text/css; charset=utf-8")], view::STYLE);
     let missing = async || ProblemPage::from(Problem::new(StatusCode::NOT_FOUND, "no such page"));
-    Router::new()
+    let mut routes = Router::new()
         .route("/", get(runs))
         .route("/inbox", get(inbox))
         .route("/runs/{run}", get(run))
-        .route(view::STYLE_PATH, asset("text/css; charset=utf-8", view::STYLE))
-        .route(view::SCRIPT_PATH, asset("text/javascript; charset=utf-8", view::SCRIPT))
-        .fallback(missing)
+        // A page can have more cards than an address can name.
+        .route("/outcomes", post(card_outcomes))
+        .route(view::STYLE_PATH, get(style));
+    for (path, source) in view::SCRIPTS {
+        let script = async move |State(server): Shared| {
+            let kind = [(header::CONTENT_TYPE, "text/javascript; charset=utf-8")];
+            (kind, view::script(source, &server.token))
+        };
+        routes = routes.route(path, get(script));
+    }
+    routes.fallback(missing)
 }
 
 async fn runs(State(server): Shared, wanted: Result<Query<Wanted>, QueryRejection>) -> Page {
@@ -62,6 +72,19 @@ async fn run(
     }
     let report = Report::load(&server.journal, &run).await?;
     Ok(view::run(&site(&server).await?, &report, part?.before))
+}
+
+async fn card_outcomes(
+    State(server): Shared,
+    Json(cards): Json<BTreeMap<RunId, Vec<Card>>>,
+) -> Page {
+    let (site, mut html) = (site(&server).await?, String::new());
+    for (run, cards) in &cards {
+        for (card, outcome) in outcomes::load(&server.journal, run, cards).await? {
+            html += &view::outcome(&site, run, card, &outcome).into_string();
+        }
+    }
+    Ok(Html(html))
 }
 
 async fn site(server: &Server) -> Result<Site<'_>> {

@@ -1,10 +1,21 @@
 // Keeps a page that the server rendered up to date, and sends its forms to the API.
 // It makes no markup of its own: text from a run only ever goes into `textContent`.
 
+import {
+  addCards,
+  allCards,
+  closeCards,
+  missingCards,
+  placeCards,
+  removeClosedCards,
+} from "./cards.js";
+import { morph } from "./morph.js";
+import { changeInPlace, releaseSpace } from "./scroll.js";
+
 const POLL_MS = 2000;
 // The least time between two fetches of the page, however fast a run moves.
 const REST_MS = 150;
-// When the waiting calls change, another may slide under the pointer. For this long, no yes counts.
+// A new card can appear under a pointer that rests on empty space. It is locked for this long.
 const SETTLE_MS = 700;
 const NOTICE_MS = 8000;
 const OFFLINE =
@@ -20,13 +31,15 @@ let draft = { index: -1, text: "" };
 let isStale = false;
 let isRefreshing = false;
 let isSending = false;
-let settledAt = 0;
 let noticeTimer = 0;
+/** @type {Set<Element>} */
+const settling = new Set();
 
 /** @param {number} milliseconds */
 const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
 
-const waitingCalls = () => Array.from(live.querySelectorAll(".ask"), (ask) => ask.id).join();
+/** Only the page of a running run has one. */
+const eventsAddress = () => document.getElementById("next")?.dataset.events;
 
 /** @param {string} message */
 function say(message) {
@@ -35,72 +48,74 @@ function say(message) {
   noticeTimer = setTimeout(() => notice.replaceChildren(), NOTICE_MS);
 }
 
-/** @param {Node} node */
-const keyOf = (node) => `${node.nodeName}#${node instanceof Element ? node.id : ""}`;
-
-/**
- * Makes a node like a fresh one in place, so that focus, typing and unfolded calls survive.
- * @param {Node} node
- * @param {Node} fresh
- */
-function morph(node, fresh) {
-  if (node.isEqualNode(fresh)) return;
-  if (!(node instanceof Element && fresh instanceof Element)) {
-    node.nodeValue = fresh.nodeValue;
-    return;
-  }
-  for (const name of node.getAttributeNames()) {
-    if (name !== "open" && !fresh.hasAttribute(name)) node.removeAttribute(name);
-  }
-  for (const { name, value } of fresh.attributes) {
-    if (node.getAttribute(name) !== value) node.setAttribute(name, value);
-  }
-  const old = Map.groupBy(node.childNodes, keyOf);
-  const pairs = Array.from(fresh.childNodes, (child) => ({
-    child,
-    kept: old.get(keyOf(child))?.shift(),
-  }));
-  for (const gone of [...old.values()].flat()) gone.remove();
-  for (const [place, { child, kept }] of pairs.entries()) {
-    const there = node.childNodes[place] ?? null;
-    if (kept !== there) node.insertBefore(kept ?? child, there);
-    if (kept) morph(kept, child);
-  }
-}
-
-/**
- * Changes the page. A reader who has scrolled to its end stays there.
- * @param {() => void} change
- */
+/** @param {() => void} change */
 function update(change) {
-  const page = document.documentElement;
-  const follows = events && scrollY > 0 && scrollY + innerHeight >= page.scrollHeight - 8;
-  change();
-  const place = live.querySelector(`#entry-${draft.index} .draft`);
-  if (place) place.textContent = draft.text;
-  if (follows) scrollTo(0, page.scrollHeight);
+  changeInPlace(() => {
+    change();
+    const place = live.querySelector(`#entry-${draft.index} .draft`);
+    if (place) place.textContent = draft.text;
+  }, eventsAddress() !== undefined);
 }
 
 function lockButtons() {
-  const isSettling = performance.now() < settledAt;
-  for (const button of live.querySelectorAll("button")) {
+  for (const button of live.querySelectorAll("form button")) {
+    const card = button.closest(".ask");
+    const isLocked = card && (settling.has(card) || card.matches(".sent, .closed"));
     // Unlike `disabled`, this keeps the keyboard's focus.
-    button.ariaDisabled = isSending || (isSettling && button.matches(".approve")) ? "true" : null;
+    button.ariaDisabled = isSending || isLocked ? "true" : null;
   }
 }
 
+/** @param {Element[]} cards */
+async function lockBriefly(cards) {
+  if (cards.length === 0) return;
+  for (const card of cards) settling.add(card);
+  lockButtons();
+  await sleep(SETTLE_MS);
+  for (const card of cards) settling.delete(card);
+  lockButtons();
+}
+
+/**
+ * An HTML answer of the server. It is empty if there is none.
+ * @param {string} url
+ * @param {RequestInit} [options]
+ */
+async function fetchHtml(url, options) {
+  const html = await fetch(url, options)
+    .then((response) => response.text())
+    .catch(() => "");
+  return new DOMParser().parseFromString(html, "text/html");
+}
+
 /** @param {Document} fresh */
-function show(fresh) {
-  const [content, before] = [fresh.getElementById("live"), waitingCalls()];
+async function fetchOutcomes(fresh) {
+  const missing = missingCards(fresh);
+  if (Object.keys(missing).length === 0) return new Document();
+  const headers = { "Content-Type": "application/json" };
+  const options = { method: "POST", headers, body: JSON.stringify(missing) };
+  return await fetchHtml(`/outcomes${new URL(import.meta.url).search}`, options);
+}
+
+/**
+ * @param {Document} fresh
+ * @param {Document} outcomes
+ */
+function show(fresh, outcomes) {
+  const content = fresh.getElementById("live");
+  update(() => {
+    closeCards(outcomes);
+    if (!content) return;
+    // Morphing can move whole parts of the fresh page here, which must not bring cards along.
+    const cards = allCards(fresh);
+    for (const card of cards) card.remove();
+    morph(live, content);
+    lockBriefly(addCards(cards));
+  });
+  lockButtons();
   if (!content) return say(fresh.querySelector(".sentence")?.textContent ?? OFFLINE);
   if (notice.textContent === OFFLINE) notice.replaceChildren();
   document.title = fresh.title;
-  update(() => morph(live, content));
-  if (waitingCalls() !== before) {
-    settledAt = performance.now() + SETTLE_MS;
-    setTimeout(lockButtons, SETTLE_MS + 10);
-  }
-  lockButtons();
   follow();
 }
 
@@ -111,10 +126,8 @@ async function refresh() {
   while (isStale) {
     isStale = false;
     const began = performance.now();
-    const html = await fetch(location.href)
-      .then((response) => response.text())
-      .catch(() => "");
-    show(new DOMParser().parseFromString(html, "text/html"));
+    const fresh = await fetchHtml(location.href);
+    show(fresh, await fetchOutcomes(fresh));
     // A long run's page costs more to make, and watching must not slow the run.
     await sleep(Math.min(POLL_MS, REST_MS + 3 * (performance.now() - began)));
   }
@@ -123,7 +136,7 @@ async function refresh() {
 
 /** Listens to a running run. A hidden tab does not, since a browser has few connections to spare. */
 function follow() {
-  const address = document.hidden ? undefined : document.getElementById("next")?.dataset.events;
+  const address = document.hidden ? undefined : eventsAddress();
   if (!address) return hangUp();
   if (events) return;
   draft = { index: -1, text: "" };
@@ -163,7 +176,10 @@ async function send(form) {
     .then((response) => response.json())
     .catch(() => ({ error: OFFLINE }));
   if (error) return say(error);
-  form.reset();
+  const card = form.closest(".ask");
+  // An update that began before the decision still has the call as waiting.
+  if (card) card.classList.add("sent");
+  else form.reset();
   if ("opensRun" in form.dataset) location.assign(`/runs/${run}${new URL(form.action).search}`);
 }
 
@@ -178,6 +194,18 @@ document.addEventListener("submit", async (event) => {
   refresh();
 });
 
+document.addEventListener("click", (event) => {
+  const target = /** @type {Element} */ (event.target);
+  // The first click of a double click may have followed a link to here.
+  if (event.detail > 1 && target.closest(".ask button")) event.preventDefault();
+  if (target.closest("#clear")) {
+    removeClosedCards();
+    releaseSpace();
+    lockBriefly(allCards());
+    refresh();
+  }
+});
+
 document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
   if (key === "Enter" && (ctrlKey || metaKey) && target instanceof HTMLTextAreaElement) {
     target.form?.requestSubmit();
@@ -187,4 +215,9 @@ document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
 document.addEventListener("visibilitychange", () => (document.hidden ? hangUp() : refresh()));
 // A hidden tab goes on asking, as slowly as the browser likes, so that its title counts the inbox.
 setInterval(refresh, POLL_MS);
+// An address such as /runs/last could name another run by the next update.
+const path = document.getElementById("heading")?.dataset.path;
+if (path) history.replaceState(null, "", path + location.search + location.hash);
+update(placeCards);
+lockBriefly(allCards());
 follow();

@@ -9,7 +9,7 @@ mod timeline;
 
 use std::collections::BTreeMap;
 
-pub(super) use ask::inbox;
+pub(super) use ask::{inbox, outcome};
 use axum::response::Html;
 use dizgin::file::AgentFile;
 use dizgin::{RunId, State, Status, Timestamp};
@@ -29,8 +29,14 @@ pub(super) const STYLE: &str = concat!(
     include_str!("../assets/run.css")
 );
 pub(super) const STYLE_PATH: &str = "/page.css";
-pub(super) const SCRIPT: &str = include_str!("../assets/page.js");
-pub(super) const SCRIPT_PATH: &str = "/page.js";
+const SCRIPT_PATH: &str = "/page.js";
+/// The page's script and the modules that it imports, by path.
+pub(super) const SCRIPTS: [(&str, &str); 4] = [
+    (SCRIPT_PATH, include_str!("../assets/page.js")),
+    ("/cards.js", include_str!("../assets/cards.js")),
+    ("/morph.js", include_str!("../assets/morph.js")),
+    ("/scroll.js", include_str!("../assets/scroll.js")),
+];
 
 /// The Content-Security-Policy of all that is served. The one image is the icon.
 pub(super) const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
@@ -91,6 +97,7 @@ impl Site<'_> {
                     a href=(self.link("/inbox", &[])) aria-current=[current(Tab::Inbox)] {
                         "Inbox" @if self.waiting > 0 { " " span.count { (self.waiting) } }
                     }
+                    button #clear type="button" { "Clear decided" }
                 }
                 main { (content) }
             }
@@ -98,6 +105,11 @@ impl Site<'_> {
         };
         Html(document(&title, head, body))
     }
+}
+
+/// A module as it is served. Its imports are requests too, so they need the token.
+pub(super) fn script(source: &str, token: &Token) -> String {
+    source.replace(".js\";", &format!(".js?token={token}\";"))
 }
 
 /// A page for someone who may have no token, so it links nowhere.

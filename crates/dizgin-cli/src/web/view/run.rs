@@ -9,6 +9,7 @@ use super::text::line;
 use super::{Site, Tab, ask, badge, chart, moment, run_path, self_contained, timeline};
 use crate::report::Report;
 use crate::report::words::{cache_hits, grouped, tokens};
+use crate::web::outcomes::card_id;
 
 /// How many entries of the timeline a served page has.
 const ENTRIES: usize = 100;
@@ -18,9 +19,11 @@ const TITLE_BYTES: usize = 100;
 /// The whole run as one page that needs nothing else.
 pub(crate) fn file(report: &Report) -> String {
     let content = html! {
-        (heading(None, report))
+        (heading(None, report, false))
         (timeline::whole(report))
-        @for pending in report.pending() { (ask::card(None, &report.info.run, pending)) }
+        ol.cards {
+            @for pending in report.pending() { (ask::card(None, &report.info.run, pending, None)) }
+        }
     };
     self_contained(&title(report), content)
 }
@@ -30,15 +33,21 @@ pub(in crate::web) fn run(site: &Site<'_>, report: &Report, before: Option<usize
     let (id, count) = (&report.info.run, report.receipt.entries().len());
     let end = before.unwrap_or(count).min(count);
     let start = end.saturating_sub(ENTRIES);
+    let has_cards = end == count && report.info.kind != Kind::SubAgent;
     let part = |before: usize| site.link(&run_path(id), &[("before", Some(&before.to_string()))]);
     let events = format!("/api{}/events", run_path(id));
     let events = site.link(&events, &[("from", Some(&count.saturating_sub(1).to_string()))]);
     let content = html! {
-        (heading(Some(site), report))
+        (heading(Some(site), report, has_cards))
         @if start > 0 {
             p #earlier .pager { a href=(part(ENTRIES)) { "First" } a href=(part(start)) { "Earlier" } }
         }
         (timeline::part(Some(site), report, start..end))
+        (ask::cards(html! {
+            @if has_cards {
+                @for pending in report.pending() { (ask::card(Some(site), id, pending, None)) }
+            }
+        }))
         @if end < count {
             p #next .pager {
                 @if end + ENTRIES < count { a href=(part(end + ENTRIES)) { "Later" } }
@@ -55,7 +64,7 @@ fn title(report: &Report) -> String {
     clip(&report.info.task, TITLE_BYTES).into()
 }
 
-fn heading(site: Option<&Site<'_>>, report: &Report) -> Markup {
+fn heading(site: Option<&Site<'_>>, report: &Report, has_cards: bool) -> Markup {
     let (info, bill) = (&report.info, &report.info.bill);
     let stop = report.receipt.run().stop().filter(|stop| stop.status != Status::Waiting);
     let reason = match info.status {
@@ -63,11 +72,11 @@ fn heading(site: Option<&Site<'_>>, report: &Report) -> Markup {
         _ => stop.and_then(|stop| stop.reason.as_deref()),
     };
     html! {
-        header #heading {
+        header #heading data-path=[site.map(|_| run_path(&info.run))] {
             h1 { (line(&title(report))) }
             p.facts {
                 (badge(info.status))
-                @if let Some(words) = site.and(shortcut(report)) { a href="#next" { (words) " ↓" } }
+                @if site.is_some() { (shortcut(report, has_cards)) }
                 span.muted {
                     (line(&info.agent)) " · " (line(report.model()))
                     @if report.is_scripted() { " (scripted; costs are simulated)" }
@@ -97,13 +106,18 @@ fn heading(site: Option<&Site<'_>>, report: &Report) -> Markup {
     }
 }
 
-/// The words of a link to the end of the page, if there is reason to go there.
-fn shortcut(report: &Report) -> Option<&'static str> {
-    let is_long = report.receipt.entries().len() > SCREENFUL;
-    report.pending().next().map(|_| "Decide").or(is_long.then_some("To the end"))
+/// A link to the first waiting call or the end of the page, if there is reason to go there.
+fn shortcut(report: &Report, has_cards: bool) -> Markup {
+    html! {
+        @if let Some(pending) = report.pending().next().filter(|_| has_cards) {
+            a href={ "#" (card_id(pending)) } { "Decide ↓" }
+        } @else if report.receipt.entries().len() > SCREENFUL {
+            a href="#next" { "To the end ↓" }
+        }
+    }
 }
 
-/// What a person can do now.
+/// What a person can do now, besides deciding calls.
 fn next(site: &Site<'_>, report: &Report) -> Markup {
     let info = &report.info;
     let needs_message = matches!(info.status, State::Stopped(status) if status.is_final());
@@ -114,9 +128,7 @@ fn next(site: &Site<'_>, report: &Report) -> Markup {
             form #cancel action=(site.action(&info.run, "cancel")) method="post" {
                 button { "Cancel the run" }
             }
-        } @else if report.pending().next().is_some() {
-            @for pending in report.pending() { (ask::card(Some(site), &info.run, pending)) }
-        } @else {
+        } @else if report.pending().next().is_none() {
             form #resume .card.compose action=(site.action(&info.run, "resume")) method="post" {
                 textarea name="message" rows="2" required[needs_message] aria-label="Message"
                     placeholder=(if needs_message { "Say more" } else { "Add a message, if you like" }) {}
