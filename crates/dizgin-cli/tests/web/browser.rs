@@ -13,6 +13,9 @@ const ELEMENT: &str = "element-6066-11e4-a52e-4f735466cecf";
 pub(crate) const TAB: &str = "\u{e004}";
 pub(crate) const ENTER: &str = "\u{e007}";
 
+/// A place in the viewport, in CSS pixels.
+pub(crate) type Point = [i64; 2];
+
 pub(crate) struct Browser {
     session: String,
     _driver: Owned,
@@ -71,9 +74,49 @@ impl Browser {
         self.command(&format!("{}/value", self.element(selector)), json!({"text": keys}));
     }
 
+    /// Clicks with the mouse, on whatever is there by then.
+    pub(crate) fn click_at(&self, point: Point) {
+        self.clicks_at(point, 1);
+    }
+
+    pub(crate) fn double_click_at(&self, point: Point) {
+        self.clicks_at(point, 2);
+    }
+
+    /// Presses keys on whatever has the focus.
+    pub(crate) fn press(&self, keys: &str) {
+        let press = |key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key}));
+        let actions: Vec<_> = keys.chars().flat_map(press).collect();
+        let keyboard = json!({"type": "key", "id": "keyboard", "actions": actions});
+        self.command("/actions", json!({"actions": [keyboard]}));
+    }
+
+    /// Sets the viewport's size, which can be smaller than Chromium lets a window be.
+    pub(crate) fn resize(&self, [width, height]: [u32; 2]) {
+        let size =
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        let call = json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": size});
+        self.command("/goog/cdp/execute", call);
+    }
+
     /// What has gone to the console: script errors, failed loads, and all that the policy blocked.
     pub(crate) fn complaints(&self) -> Value {
         self.command("/se/log", json!({"type": "browser"}))
+    }
+
+    fn clicks_at(&self, [x, y]: Point, count: usize) {
+        let mut actions = vec![json!({"type": "pointerMove", "x": x, "y": y, "duration": 0})];
+        for click in 0..count {
+            // As long as a person takes, so that the page can change between two clicks.
+            actions.extend((click > 0).then(|| json!({"type": "pause", "duration": 300})));
+            actions.extend(
+                ["pointerDown", "pointerUp"].map(|kind| json!({"type": kind, "button": 0})),
+            );
+        }
+        let mouse = json!({"type": "pointer", "id": "mouse", "actions": actions});
+        self.command("/actions", json!({"actions": [mouse]}));
+        // Otherwise the driver counts the next click as part of this double click.
+        json(CLIENT.delete(format!("{}/actions", self.session)));
     }
 
     /// Waits until a selector finds something that is not locked.

@@ -3,6 +3,8 @@
 mod agents;
 mod api;
 mod browser;
+mod card_page;
+mod cards;
 mod guard;
 mod page;
 mod runs;

@@ -68,26 +68,6 @@ fn the_inbox_fills_by_itself_keeps_what_is_typed_and_works_by_keyboard() {
 
 #[test]
 #[ignore = "needs Chromium"]
-fn a_call_that_slides_under_the_pointer_is_not_approved() {
-    let folder = waiting(&Script::new([note("milk"), note("eggs"), "Done.".into()]), "Note both.");
-    let served = Served::store(&folder);
-    let browser = Browser::open(&served.page("/inbox"));
-    browser.value(
-        "new MutationObserver((_, observer) => {
-            if (!document.querySelector('.ask')?.textContent.includes('eggs')) return;
-            observer.disconnect();
-            window.fetch = () => new Promise(() => { window.isSent = true });
-            document.querySelector('.approve').click();
-            window.outcome = window.isSent ? 'sent' : 'held';
-        }).observe(document.body, {subtree: true, childList: true})",
-    );
-    browser.click(".approve");
-    browser.until(".ask", "eggs");
-    assert_eq!((browser.value("window.outcome"), notes(&folder)), (json!("held"), 1));
-}
-
-#[test]
-#[ignore = "needs Chromium"]
 fn markup_stays_text_and_nothing_that_a_model_names_is_fetched() {
     let folder = waiting(&agents::unruly(), UNRULY);
     folder.write("run.html", folder.run(&["show", "last", "--html"]).stdout);
