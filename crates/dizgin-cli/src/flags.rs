@@ -64,6 +64,9 @@ pub(crate) struct LimitFlags {
     /// The most tokens that a run may use in all
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count::<u64>)]
     max_total_tokens: Option<u64>,
+    /// How long an outage is waited out
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = minutes)]
+    retry_minutes: Option<f64>,
 }
 
 impl LimitFlags {
@@ -72,6 +75,7 @@ impl LimitFlags {
         limits.max_usd = self.max_usd.unwrap_or(limits.max_usd);
         limits.max_errors = self.max_errors.unwrap_or(limits.max_errors);
         limits.max_minutes = self.max_minutes.unwrap_or(limits.max_minutes);
+        limits.retry_minutes = self.retry_minutes.unwrap_or(limits.retry_minutes);
         limits.max_total_tokens = self.max_total_tokens.or(limits.max_total_tokens);
     }
 }
@@ -134,7 +138,7 @@ impl AskFlags {
         let approver = match self.on_ask() {
             OnAsk::Prompt => {
                 let screen = screen.clone();
-                Approver::new(move |pending| terminal::ask(screen.clone(), pending))
+                Approver::person(move |pending| terminal::ask(screen.clone(), pending))
             }
             OnAsk::Wait => Approver::later(),
             OnAsk::Deny => Approver::deny(),

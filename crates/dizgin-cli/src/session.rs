@@ -4,24 +4,57 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use dizgin::file::AgentFile;
-use dizgin::perform::News;
 use dizgin::{
-    Agent, CancellationToken, Decision, Journal, Launch, Outcome, Pending, Result, RunId, Spec,
-    Status, Stored,
+    Agent, Approver, Decision, Error, Journal, Launch, Outcome, Pending, Result, ResumeInput,
+    RunId, Spec, Status, Stored,
 };
 
+use crate::exit;
 use crate::flags::{AskFlags, LimitFlags};
 use crate::place::Place;
 use crate::store::Store;
+use crate::system::{CtrlC, Shutdown};
 use crate::terminal::{self, Screen};
-use crate::{exit, system};
+
+/// The person's side of a command: the screen, the signals, and who answers questions.
+pub(crate) struct Console {
+    pub(crate) screen: Screen,
+    pub(crate) shutdown: Shutdown,
+    pub(crate) ask: AskFlags,
+}
+
+impl Console {
+    pub(crate) fn new(ask: AskFlags, ctrl_c: CtrlC) -> Result<Self> {
+        Ok(Self { screen: Screen::new(), shutdown: Shutdown::on_signals(ctrl_c)?, ask })
+    }
+
+    pub(crate) fn approver(&self) -> Approver {
+        self.ask.approver(&self.screen)
+    }
+
+    /// A person's decision on a call, unless they cancel.
+    pub(crate) async fn decide(&self, pending: Pending) -> Option<Decision> {
+        self.shutdown.drain.run_until_cancelled(terminal::ask(self.screen.clone(), pending)).await
+    }
+
+    /// Loads an agent file, unless a signal comes first.
+    async fn load(
+        &self,
+        place: &Place,
+        file: &AgentFile,
+        journal: impl FnOnce() -> Result<Journal>,
+    ) -> Result<Agent> {
+        tokio::select! {
+            agent = place.agent(file, journal) => agent,
+            () = self.shutdown.drain.cancelled() => std::process::exit(exit::code(Status::Cancelled).into()),
+        }
+    }
+}
 
 pub(crate) struct Session<'a> {
     pub(crate) agent: Agent,
-    pub(crate) screen: Screen,
-    pub(crate) cancel: CancellationToken,
+    pub(crate) console: Console,
     place: &'a Place,
-    ask: AskFlags,
 }
 
 impl<'a> Session<'a> {
@@ -29,38 +62,34 @@ impl<'a> Session<'a> {
     pub(crate) async fn open(
         place: &'a Place,
         file: &AgentFile,
-        ask: AskFlags,
+        console: Console,
         journal: impl FnOnce() -> Result<Journal>,
     ) -> Result<Self> {
-        let agent = place.agent(file, journal).await?;
-        ask.check(&agent)?;
-        Ok(Self { agent, screen: Screen::new(), cancel: system::cancel_on_signal()?, place, ask })
+        let agent = console.load(place, file, journal).await?;
+        Self::new(place, agent, console)
     }
 
-    /// Loads the agent that a run stored.
-    pub(crate) async fn reopen(
-        place: &'a Place,
-        journal: Journal,
-        stored: &Stored,
-        ask: AskFlags,
-    ) -> Result<Self> {
-        Self::open(place, &AgentFile::of(stored.run.spec())?, ask, || Ok(journal)).await
+    fn new(place: &'a Place, agent: Agent, console: Console) -> Result<Self> {
+        console.ask.check(&agent)?;
+        Ok(Self { agent, console, place })
     }
 
     /// Drives a run until it stops, and prints its result.
     pub(crate) async fn drive(&self, launch: Launch, limits: LimitFlags) -> Result<ExitCode> {
-        let screen = self.screen.clone();
+        let Console { screen, shutdown, .. } = &self.console;
+        let watcher = screen.clone();
         terminal::say_if_scripted(self.agent.spec());
         let running = launch
             .limits(move |stated| limits.apply(stated))
-            .approver(self.ask.approver(&self.screen))
-            .watch(move |progress| screen.show(progress))
-            .cancel_on(&self.cancel)
+            .approver(self.console.approver())
+            .watch(move |progress| watcher.show(progress))
+            .drain_on(&shutdown.drain)
+            .cancel_on(&shutdown.cancel)
             .start()
             .await?;
         let run = running.id().clone();
         let outcome = running.await;
-        self.screen.settle();
+        screen.settle();
         let outcome = outcome.inspect_err(|_| {
             let resume = self.place.command(&["resume", run.as_str()]);
             terminal::note(format_args!(
@@ -68,62 +97,65 @@ impl<'a> Session<'a> {
                 terminal::line(&resume)
             ));
         })?;
-        let is_shown =
-            outcome.answer.as_ref().is_some_and(|answer| self.screen.has_just_shown(answer));
+        let is_shown = outcome.answer.as_ref().is_some_and(|answer| screen.has_just_shown(answer));
         conclude(self.place, &self.agent.journal()?, self.agent.spec(), &outcome, is_shown).await
     }
 }
 
-/// A session on a stored run, wherever that is kept.
-pub(crate) enum Reopened<'a> {
-    Local(Session<'a>),
-    #[cfg(feature = "temporal")]
-    Temporal(crate::temporal::Session<'a>),
+/// Goes on with a stored run, wherever that is kept, until it stops, and prints its result.
+///
+/// Decisions are recorded even if this process cannot go on with the run.
+pub(crate) async fn resume(
+    place: &Place,
+    store: Store,
+    stored: &Stored,
+    console: Console,
+    (input, limits): (ResumeInput, LimitFlags),
+) -> Result<ExitCode> {
+    let run = &stored.run;
+    #[cfg_attr(not(feature = "temporal"), expect(clippy::infallible_destructuring_match))]
+    let journal = match store {
+        Store::Local(journal) => journal,
+        #[cfg(feature = "temporal")]
+        Store::Temporal(cluster) => {
+            let session = crate::temporal::Session::new(place, cluster, console);
+            return session.resume(run.id(), input, limits).await;
+        }
+    };
+    let agent = async {
+        let agent =
+            console.load(place, &AgentFile::of(run.spec())?, || Ok(journal.clone())).await?;
+        // A no is safe on any server. A yes is refused by the launch, so that it can be given again.
+        if input.decisions.iter().all(|(_, decision)| !decision.approved) {
+            dizgin::perform::check_fit(&agent, run, &input)?;
+        }
+        Ok(agent)
+    };
+    match agent.await {
+        Ok(agent) => {
+            let session = Session::new(place, agent, console)?;
+            session.drive(session.agent.resume(run.id()).input(input), limits).await
+        }
+        Err(why) if input.decisions.is_empty() => Err(why),
+        Err(why) => {
+            let outcome = record_only(&journal, run.id(), input, &why).await?;
+            if limits != LimitFlags::default() {
+                terminal::warn("the limits stay as they were. Give them again with the resume");
+            }
+            conclude(place, &journal, run.spec(), &outcome, false).await
+        }
+    }
 }
 
-impl<'a> Reopened<'a> {
-    pub(crate) async fn new(
-        place: &'a Place,
-        store: Store,
-        stored: &Stored,
-        ask: AskFlags,
-    ) -> Result<Self> {
-        match store {
-            Store::Local(journal) => {
-                Session::reopen(place, journal, stored, ask).await.map(Self::Local)
-            }
-            #[cfg(feature = "temporal")]
-            Store::Temporal(cluster) => {
-                crate::temporal::Session::open(place, cluster, ask).map(Self::Temporal)
-            }
-        }
-    }
-
-    /// A person's decision on a call, unless they cancel.
-    pub(crate) async fn ask(&self, pending: Pending) -> Option<Decision> {
-        let (screen, cancel) = match self {
-            Self::Local(session) => (&session.screen, &session.cancel),
-            #[cfg(feature = "temporal")]
-            Self::Temporal(session) => (&session.screen, &session.cancel),
-        };
-        cancel.run_until_cancelled(terminal::ask(screen.clone(), pending)).await
-    }
-
-    /// Goes on with the run until it stops, and prints its result.
-    pub(crate) async fn go_on(
-        self,
-        run: &RunId,
-        news: News,
-        limits: LimitFlags,
-    ) -> Result<ExitCode> {
-        match self {
-            Self::Local(session) => {
-                session.drive(session.agent.resume(run).news(news), limits).await
-            }
-            #[cfg(feature = "temporal")]
-            Self::Temporal(session) => session.go_on(run, news, limits).await,
-        }
-    }
+/// Records decisions for a process that cannot go on with the run, and gives its result.
+pub(crate) async fn record_only(
+    journal: &Journal,
+    run: &RunId,
+    input: ResumeInput,
+    why: &Error,
+) -> Result<Outcome> {
+    let reason = format!("The decision is recorded, but this process cannot go on: {why}");
+    Ok(journal.decide(run, input.decisions).await?.waiting_outcome(reason))
 }
 
 /// Prints a result, and gives its exit status.

@@ -24,6 +24,8 @@ pub const JSON_DEPTH: usize = 64;
 pub const CALLS_PER_STEP: usize = 256;
 /// Tasks in one batch.
 pub const BATCH_TASKS: usize = 1_000_000;
+/// Bytes in a journal in memory, past which its oldest finished runs are dropped.
+pub const MEMORY_JOURNAL_BYTES: usize = 64 * MIB;
 /// Calls of one run that are under way at once. The rest wait, since each holds files and memory.
 pub const CALLS_AT_ONCE: usize = 32;
 

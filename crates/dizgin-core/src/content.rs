@@ -55,6 +55,16 @@ pub struct UserMessage {
     pub attachments: Vec<Attachment>,
 }
 
+impl UserMessage {
+    /// The pictures and PDFs that come with it.
+    pub fn media(&self) -> impl Iterator<Item = &Media> {
+        self.attachments.iter().filter_map(|attachment| match attachment {
+            Attachment::Media(media) => Some(media),
+            Attachment::Text { .. } => None,
+        })
+    }
+}
+
 impl<T: AsRef<str>> From<T> for UserMessage {
     fn from(text: T) -> Self {
         Self { text: text.as_ref().into(), attachments: Vec::new() }

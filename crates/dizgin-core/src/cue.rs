@@ -23,9 +23,10 @@ pub enum Purpose {
 pub struct Cue {
     /// Why it is sent.
     pub purpose: Purpose,
-    /// How many replies the run has had for this purpose, dropped ones included.
+    /// How many replies the run has had for this purpose, dropped ones included. A step that filled
+    /// its `max_tokens` and is asked for again keeps its index.
     pub index: u32,
-    /// How many attempts at this reply have failed or been lost.
+    /// How many attempts at this reply have failed, been lost or been cut.
     pub attempt: u32,
     /// For a sub-agent's run, the name of the tool that started it.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -7,14 +7,16 @@ const BLOCK_BYTES: u64 = 96;
 /// The most that any provider is known to charge for one image.
 const IMAGE_TOKENS: u64 = 50_000;
 const LIKELY_MEDIA_TOKENS: u64 = 1_600;
-/// A PDF's bytes say nothing of its tokens, so only the window bounds them.
-const LARGEST_WINDOW: u64 = 2_000_000;
+/// A page of small print, and the picture of it that providers add.
+const PDF_PAGE_TOKENS: u64 = 8_000;
 const COUNT_MARGIN_PERCENT: u64 = 5;
 const COUNT_MARGIN_TOKENS: u64 = 200;
 
 /// Three sizes of the next prompt, in tokens.
 #[derive(Clone, Debug)]
 pub(crate) struct Gauge {
+    /// The size of the last prompt that was answered, which the provider has in its cache.
+    answered: Option<u64>,
     /// What the provider has reported.
     pub(crate) least: u64,
     /// The best guess, for deciding on summaries.
@@ -29,12 +31,13 @@ pub(crate) struct Gauge {
     first: Option<u64>,
     /// The size of the user's latest words since then, which a summary keeps too.
     latest_words: u64,
-    pdf_tokens: u64,
+    window: u64,
 }
 
 impl Gauge {
     pub(crate) fn new(spec: &Spec) -> Self {
         Self {
+            answered: None,
             least: 0,
             likely: likely_tokens(spec.fixed_bytes),
             most: spec.fixed_bytes + spec.hidden_tokens(),
@@ -42,7 +45,7 @@ impl Gauge {
             has_new_media: false,
             first: None,
             latest_words: 0,
-            pdf_tokens: spec.model.context_window.unwrap_or(LARGEST_WINDOW),
+            window: spec.model.context_window.unwrap_or(u64::MAX),
         }
     }
 
@@ -57,12 +60,18 @@ impl Gauge {
             .map_or(0, |first| self.likely.saturating_sub(first.saturating_add(self.latest_words)))
     }
 
+    /// About how much has been added since the last reply's prompt.
+    pub(crate) fn added(&self) -> u64 {
+        self.answered.map_or(0, |answered| self.likely.saturating_sub(answered))
+    }
+
     /// Takes the size that came with the reply to the whole history.
     pub(crate) fn report(&mut self, usage: Option<Usage>) {
         if let Some(prompt) = usage.map(|usage| usage.prompt()) {
             (self.least, self.likely, self.most, self.has_new_media) =
                 (prompt, prompt, prompt, false);
         }
+        self.answered = Some(self.likely);
         self.first.get_or_insert(self.likely);
     }
 
@@ -74,7 +83,11 @@ impl Gauge {
                 .saturating_mul(COUNT_MARGIN_PERCENT)
                 .saturating_add(COUNT_MARGIN_TOKENS);
             let most = tokens.saturating_add(margin);
-            (self.least, self.likely) = (tokens, tokens);
+            self.least = tokens;
+            // Text is counted only when money is short, and the cap must not decide when summaries come.
+            if self.has_new_media {
+                self.likely = tokens;
+            }
             self.most = if self.has_new_media { most } else { most.min(self.most.max(tokens)) };
             self.has_new_media = false;
         }
@@ -125,10 +138,11 @@ impl Gauge {
 
     fn add_media(&mut self, media: &Media) {
         self.has_new_media = true;
-        self.grow(
-            LIKELY_MEDIA_TOKENS,
-            if media.media_type == MediaType::Pdf { self.pdf_tokens } else { IMAGE_TOKENS },
-        );
+        let most = match media.media_type {
+            MediaType::Pdf => media.max_pages().saturating_mul(PDF_PAGE_TOKENS).min(self.window),
+            _ => IMAGE_TOKENS,
+        };
+        self.grow(LIKELY_MEDIA_TOKENS, most);
     }
 
     fn grow(&mut self, likely: u64, most: u64) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::gauge::Gauge;
-use crate::{Call, CallId, Media, Raw, Reply, Spec, UserMessage, is_name_char, words};
+use crate::{Attachment, Call, CallId, Media, Raw, Reply, Spec, UserMessage, is_name_char, words};
 
 /// A result shorter than this is not worth replacing by a stub.
 const STUB_BYTES: usize = 256;
@@ -69,6 +69,7 @@ pub struct History {
     messages: Vec<Message>,
     call_ids: HashSet<Arc<str>>,
     has_lost_text: bool,
+    has_media: bool,
     pub(crate) gauge: Gauge,
 }
 
@@ -79,6 +80,7 @@ impl History {
             messages: Vec::new(),
             call_ids: HashSet::new(),
             has_lost_text: false,
+            has_media: false,
             gauge: Gauge::new(spec),
         }
     }
@@ -107,7 +109,15 @@ impl History {
         self.epoch += u32::from(!std::mem::replace(&mut self.has_lost_text, true));
     }
 
+    /// Whether any tool has returned a picture or a PDF since the last summary.
+    pub(crate) fn has_media(&self) -> bool {
+        self.has_media
+    }
+
     pub(crate) fn push(&mut self, message: Message) {
+        if let Message::Results(results) = &message {
+            self.has_media |= results.iter().any(|result| !result.media.is_empty());
+        }
         self.gauge.add(&message);
         self.messages.push(message);
     }
@@ -157,21 +167,85 @@ impl History {
         })
     }
 
-    /// Thinking goes at every level, since its signatures cover the results before it.
+    /// The results that have pictures or PDFs, oldest first, each with its message's place.
+    pub(crate) fn results_with_media(&self) -> impl Iterator<Item = (usize, &CallResult)> {
+        let results = self.messages.iter().enumerate().flat_map(|(index, message)| {
+            let results = if let Message::Results(results) = message { &results[..] } else { &[] };
+            results.iter().map(move |result| (index, result))
+        });
+        results.filter(|(_, result)| !result.media.is_empty())
+    }
+
+    /// The pictures and PDFs that came with the user's messages, each with its message's place.
+    pub(crate) fn attached_media(&self) -> impl Iterator<Item = (usize, &Media)> {
+        self.messages.iter().enumerate().flat_map(|(index, message)| {
+            let said = if let Message::User(said) = message { Some(said) } else { None };
+            said.into_iter().flat_map(UserMessage::media).map(move |media| (index, media))
+        })
+    }
+
+    /// The place of the first message that no reply has followed, so that the provider has not
+    /// accepted it yet.
+    pub(crate) fn first_unanswered(&self) -> usize {
+        let last = self.messages.iter().rposition(|message| matches!(message, Message::Reply(_)));
+        last.map_or(0, |index| index + 1)
+    }
+
+    /// Puts a note in place of the pictures and PDFs of these calls' results.
+    pub(crate) fn remove_media(&mut self, spec: &Spec, calls: &[CallId]) {
+        let mut found = self.results_with_media().filter(|(_, it)| calls.contains(&it.call));
+        let first = found.next().map_or(self.messages.len(), |(index, _)| index);
+        drop(found);
+        self.rewrite(spec, first, |_, message| {
+            let Message::Results(results) = message else { return };
+            for result in results.iter_mut().filter(|result| calls.contains(&result.call)) {
+                result.text = format!("{}\n{}", result.text, words::MEDIA_REMOVED).into();
+                result.media.clear();
+            }
+        });
+    }
+
+    /// Puts a note in place of the pictures and PDFs of the user's messages from this place on.
+    pub(crate) fn remove_attached_media(&mut self, spec: &Spec, first: usize) {
+        self.rewrite(spec, first, |_, message| {
+            let Message::User(said) = message else { return };
+            for file in said.attachments.iter_mut().filter(|it| matches!(it, Attachment::Media(_)))
+            {
+                *file = Attachment::Text {
+                    name: "attachment".into(),
+                    text: words::MEDIA_REMOVED.into(),
+                };
+            }
+        });
+    }
+
+    /// Has the whole history sent afresh, and without its thinking, because the tools have changed.
+    pub(crate) fn change_tools(&mut self, spec: &Spec) {
+        self.rewrite(spec, 0, |_, _| {});
+    }
+
     pub(crate) fn shrink(&mut self, spec: &Spec, shrink: Shrink) {
         let stubbed = self.stubbed_by(shrink);
-        (self.epoch, self.has_lost_text) = (self.epoch + 1, true);
+        self.has_lost_text = true;
+        self.rewrite(spec, 0, |index, message| {
+            let Message::Results(results) = message else { return };
+            for result in results.iter_mut().filter(|result| index < stubbed && result.is_bulky()) {
+                result.text = words::stub(result.call, spec.memory.recall).into();
+                result.media.clear();
+            }
+        });
+    }
+
+    /// Changes the messages from `first` on. Their thinking goes, since its signatures cover all
+    /// that came before it.
+    fn rewrite(&mut self, spec: &Spec, first: usize, mut change: impl FnMut(usize, &mut Message)) {
+        self.epoch += 1;
         self.gauge.forget(spec);
         for (index, message) in self.messages.iter_mut().enumerate() {
             match message {
+                _ if index < first => {}
                 Message::Reply(reply) => reply.keeps_thinking = false,
-                Message::Results(results) if index < stubbed => {
-                    for result in results.iter_mut().filter(|result| result.is_bulky()) {
-                        result.text = words::stub(result.call, spec.memory.recall).into();
-                        result.media.clear();
-                    }
-                }
-                Message::Results(_) | Message::User(_) => {}
+                _ => change(index, message),
             }
             self.gauge.add(message);
         }

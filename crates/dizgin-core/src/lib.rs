@@ -19,11 +19,14 @@ mod media;
 mod money;
 mod outcome;
 mod price;
+mod question;
 mod record;
 mod reply;
 mod run;
 mod schema;
 mod spec;
+mod stop;
+mod stored;
 pub mod text;
 mod tool;
 mod wallet;
@@ -40,15 +43,26 @@ pub use media::{
     PICTURE_SIDE, PICTURES_PER_REQUEST,
 };
 pub use money::{InvalidUsd, Usd};
-pub use outcome::{CallOutcome, CallReport, Decision, Outcome, Pending, Status, Stop, Why};
+pub use outcome::{CallOutcome, CallReport, Outcome};
 pub use price::{Price, Tier, Usage};
-pub use record::{Ask, Body, Event, Finished, Record, Request, Start};
-pub use reply::{Billed, Call, Failure, FailureKind, Reply, StopReason};
-pub use run::{Action, CallEnd, Checkpoint, Invocation, OutOfOrder, Run, Situation};
+pub use question::{Decision, LaterWrite, Pending, Why};
+pub use record::{
+    Ask, Body, Event, Finished, Interrupted, OutputLimit, Record, Request, Servers, Start,
+    SubAgentProgress,
+};
+pub use reply::{Billed, Billing, Call, Failure, FailureKind, Iteration, Reply, StopReason};
+pub use run::{
+    Action, CallEnd, Checkpoint, Interrupt, InvalidResume, Invocation, OutOfOrder, ResumeInput,
+    Run, Situation, SubAgentEnd, check_message, check_servers, preview_holds,
+};
 pub use schema::Schema;
 pub use spec::{Api, Effort, Limits, Memory, ModelSpec, Spec, Thinking, ToolChoice};
-pub use tool::{Approval, Effect, FieldValue, Listing, ServerTool, ToolSpec, is_name_char};
-pub use wallet::{Bill, Charge, Funds, Settlement, Wallet};
+pub use stop::{Cause, Status, Stop};
+pub use stored::{DecodeError, decode};
+pub use tool::{
+    Approval, Effect, FieldValue, Listing, ServerTool, ToolChange, ToolSpec, is_name_char,
+};
+pub use wallet::{Bill, Charge, Funds, ReplySizes, Settlement, Wallet};
 
 /// Lets a stored field be left out while it has its default value.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

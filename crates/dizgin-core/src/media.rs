@@ -24,8 +24,8 @@ pub const PDF_BYTES: usize = MEDIA_BYTES_PER_REQUEST;
 /// provider to say.
 pub const PDF_PAGES: u32 = 600;
 
-/// Less than a page with any content takes, even compressed.
-const MIN_PAGE_BYTES: usize = 50;
+/// Less than a full page takes, even compressed.
+const MIN_PAGE_BYTES: usize = 1000;
 /// Enough Base64 for the format of any picture, and for the size of all but a JPEG.
 const HEADER_BYTES: usize = 256;
 

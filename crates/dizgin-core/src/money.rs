@@ -58,6 +58,22 @@ impl Usd {
         self.0 == 0
     }
 
+    /// So many hundredths of the amount, rounded up.
+    pub(crate) fn percent(self, percent: u64) -> Self {
+        let nanos = (u128::from(self.0) * u128::from(percent)).div_ceil(100);
+        Self(nanos.try_into().unwrap_or(u64::MAX))
+    }
+
+    /// The amount rounded up to a multiple of `unit`.
+    pub(crate) fn round_up(self, unit: Self) -> Self {
+        unit * self.0.div_ceil(unit.0)
+    }
+
+    /// The nearest multiple of `unit`.
+    pub(crate) fn round_to(self, unit: Self) -> Self {
+        unit * ((self + unit / 2).0 / unit.0)
+    }
+
     /// The amount in dollars.
     pub fn to_decimal(self) -> Decimal {
         Decimal::from_i128_with_scale(self.0.into(), 9).normalize()

@@ -112,6 +112,11 @@ impl Price {
             .unwrap_or(u64::MAX)
     }
 
+    /// What it costs besides to keep cache writes for an hour, which is twice the input price in all.
+    pub(crate) fn hour_surcharge(&self, prompt: u64, tokens: u64) -> Usd {
+        self.at_tier(prompt, &[(tokens, self.input * 2 - self.cache_write_rate())])
+    }
+
     fn cache_write_rate(&self) -> Usd {
         self.cache_write.unwrap_or(self.input * 5 / 4)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Raw, Usage, is_default};
+use crate::{Raw, Usage, Usd, is_default};
 
 /// A model's whole reply: a view that is the same for every provider, and the provider's own content.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,11 +20,48 @@ pub struct Reply {
     pub stop: StopReason,
     /// What it used, if the provider said.
     pub usage: Option<Usage>,
+    /// What else the provider said that bears on the bill.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub billing: Billing,
     /// The provider has begun a call of its own and not yet finished it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub server_call_open: bool,
     /// The content as it came, unknown blocks and fields included.
     pub raw: Raw,
+}
+
+/// What a provider reports about a reply's cost, besides its [`Usage`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Billing {
+    /// The model calls that the provider made for this request, if it lists them. They are billed
+    /// in place of the usage.
+    #[serde(skip_serializing_if = "is_default")]
+    pub iterations: Vec<Iteration>,
+    /// The part of the cache writes that is kept for an hour, at a higher price.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hour_cache_write: u64,
+    /// The part of the output that the provider counts apart, and that `max_tokens` may not bound.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hidden_output: u64,
+    /// The request was served in a region that costs a tenth more.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_regional: bool,
+    /// The request was served on a fast or priority tier, which costs up to twice as much.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_priority: bool,
+    /// The cost that the server states.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stated: Option<Usd>,
+}
+
+/// One model call inside a request.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Iteration {
+    /// Its model, if that is not the request's.
+    pub model: Option<String>,
+    /// What it used.
+    pub usage: Usage,
 }
 
 /// A call as the model made it.
@@ -81,10 +118,22 @@ pub struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FailureKind {
-    /// The same request may work later, after the wait that the server named, if any.
+    /// The same request may work if it is tried again, after the wait that the server named, if any.
     Transient(Option<Duration>),
-    /// The same, and the cause is that too much is being sent.
+    /// The server is down or overloaded, and did no work.
+    Unavailable(Option<Duration>),
+    /// Too much is being sent.
     RateLimited(Option<Duration>),
+    /// No connection could be made, and this process has had no answer from the server yet.
+    Unreachable,
+    /// The account has no money left.
+    Billing,
+    /// The request has more bytes than the server takes.
+    TooLarge,
+    /// The server refuses a picture or a PDF.
+    BadMedia,
+    /// The server refuses something in the request, and does not say that it is media.
+    BadRequest,
     /// The prompt does not fit the window.
     TooLong,
     /// The provider no longer accepts the history's thinking blocks.

@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Listing, Price, Raw, Schema, ServerTool, ThinkingMode, ToolSpec, Usd, is_default};
+use crate::{
+    Cause, Listing, Price, Raw, Schema, ServerTool, ThinkingMode, ToolSpec, Usd, is_default,
+};
 
 /// More than any provider's own instructions on how to call tools.
 const TOOL_PROMPT_TOKENS: u64 = 800;
@@ -129,6 +131,18 @@ pub enum ToolChoice {
     Tool(String),
 }
 
+impl Api {
+    /// Whether it can count a prompt's tokens.
+    pub(crate) fn counts_tokens(self) -> bool {
+        self == Self::Anthropic
+    }
+
+    /// Whether its servers may refuse a request whose prompt and reply could together pass the window.
+    pub(crate) fn needs_room_for_reply(self) -> bool {
+        self == Self::OpenAi
+    }
+}
+
 impl ToolChoice {
     /// Whether it makes the model call a tool.
     pub fn forces(&self) -> bool {
@@ -178,16 +192,20 @@ impl Thinking {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
-    /// The most replies that the model may give. Calls made in the last one are not run.
+    /// The most replies that the model may give. Calls made in the last one run at the next resume.
     pub max_steps: u32,
     /// The most that the run may cost, with its retries, summaries, sub-agents and resumes.
     pub max_usd: Usd,
     /// The most steps in a row in which everything fails.
     pub max_errors: std::num::NonZeroU32,
-    /// The most working time. Waiting for a person does not count.
+    /// The most working time. Waiting for a person, or for an outage to end, does not count.
     #[serde(serialize_with = "write_minutes", deserialize_with = "read_minutes")]
     #[schemars(with = "f64", range(min = 0))]
     pub max_minutes: f64,
+    /// How long an outage is waited out, in minutes. With 0, the run fails at once.
+    #[serde(serialize_with = "write_minutes", deserialize_with = "read_minutes")]
+    #[schemars(with = "f64", range(min = 0))]
+    pub retry_minutes: f64,
     /// No step starts once the run has used this many tokens. For models that cost nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_total_tokens: Option<u64>,
@@ -202,6 +220,7 @@ impl Default for Limits {
             max_usd: Usd::from_cents(100),
             max_errors: const { std::num::NonZeroU32::new(3).expect("three is not zero") },
             max_minutes: 60.0,
+            retry_minutes: 15.0,
             max_total_tokens: None,
             closing_answer: true,
         }
@@ -213,6 +232,42 @@ impl Limits {
     pub(crate) fn max_time(&self) -> Duration {
         Duration::from_secs_f64(finite_minutes(self.max_minutes) * 60.0)
     }
+
+    /// [`Limits::retry_minutes`] as a duration.
+    pub fn retry_time(&self) -> Duration {
+        Duration::from_secs_f64(finite_minutes(self.retry_minutes) * 60.0)
+    }
+
+    /// These limits where they differ from the defaults, and `base` elsewhere.
+    #[must_use]
+    pub fn over(self, base: Self) -> Self {
+        let default = Self::default();
+        Self {
+            max_steps: stated(self.max_steps, default.max_steps, base.max_steps),
+            max_usd: stated(self.max_usd, default.max_usd, base.max_usd),
+            max_errors: stated(self.max_errors, default.max_errors, base.max_errors),
+            max_minutes: stated(self.max_minutes, default.max_minutes, base.max_minutes),
+            retry_minutes: stated(self.retry_minutes, default.retry_minutes, base.retry_minutes),
+            max_total_tokens: self.max_total_tokens.or(base.max_total_tokens),
+            closing_answer: self.closing_answer && base.closing_answer,
+        }
+    }
+
+    /// Whether these limits differ from `other` in the one that is this cause.
+    pub fn differ_in(&self, other: &Self, cause: Cause) -> bool {
+        match cause {
+            Cause::MaxSteps => self.max_steps != other.max_steps,
+            Cause::MaxUsd => self.max_usd != other.max_usd,
+            Cause::MaxTotalTokens => self.max_total_tokens != other.max_total_tokens,
+            Cause::MaxErrors => self.max_errors != other.max_errors,
+            Cause::MaxMinutes => self.max_minutes != other.max_minutes,
+            _ => false,
+        }
+    }
+}
+
+fn stated<T: PartialEq>(value: T, default: T, otherwise: T) -> T {
+    if value == default { otherwise } else { value }
 }
 
 /// A program may say "no limit" with infinity, which JSON cannot hold.
@@ -241,6 +296,19 @@ pub struct Memory {
     pub max_result_bytes: usize,
     /// Offer the `recall` tool, which reads and searches all that the run has seen.
     pub recall: bool,
+}
+
+impl Memory {
+    /// These settings where they differ from the defaults, and `base` elsewhere.
+    #[must_use]
+    pub fn over(self, base: Self) -> Self {
+        let Self { summarize_at_tokens: tokens, max_result_bytes: bytes, .. } = Self::default();
+        Self {
+            summarize_at_tokens: stated(self.summarize_at_tokens, tokens, base.summarize_at_tokens),
+            max_result_bytes: stated(self.max_result_bytes, bytes, base.max_result_bytes),
+            recall: self.recall && base.recall,
+        }
+    }
 }
 
 impl Default for Memory {

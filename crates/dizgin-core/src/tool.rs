@@ -9,8 +9,10 @@ use serde_json::Value;
 
 use crate::{Raw, Schema, is_default};
 
-/// What a call does to the world.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+/// What a call does to the world. A later one is stricter.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
     /// It changes nothing, and the same input always gives the same result.
@@ -22,8 +24,10 @@ pub enum Effect {
     Write,
 }
 
-/// What the gate does with a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+/// What the gate does with a call. A later one is stricter.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Approval {
     /// It runs without a question.
@@ -143,6 +147,52 @@ impl ToolSpec {
         let asks = effect == Effect::Write && !self.sub_agent;
         self.approval.unwrap_or(if asks { Approval::Ask } else { Approval::Allow })
     }
+
+    /// What changes in this definition if the stricter of it and `other` is to hold, if anything.
+    /// A write also takes the other's schema, since that is what its code will read.
+    pub fn tightened_by(&self, other: &Self) -> Option<ToolChange> {
+        let effect = self.effect.max(other.effect);
+        let strictest = self.approval_for(effect).max(other.approval_for(effect));
+        let is_stated = [self.approval, other.approval].contains(&Some(strictest));
+        let is_new_schema =
+            effect == Effect::Write && self.input_schema.json() != other.input_schema.json();
+        let change = ToolChange {
+            name: self.name.clone(),
+            effect,
+            approval: is_stated.then_some(strictest),
+            idempotent: self.idempotent && other.idempotent,
+            input_schema: is_new_schema.then(|| other.input_schema.clone()),
+        };
+        let is_same = (change.effect, change.approval, change.idempotent)
+            == (self.effect, self.approval, self.idempotent);
+        (is_new_schema || !is_same).then_some(change)
+    }
+
+    /// Applies a change to this tool.
+    pub fn change(&mut self, change: &ToolChange) {
+        self.effect = change.effect;
+        self.approval = change.approval;
+        self.idempotent = change.idempotent;
+        if let Some(schema) = &change.input_schema {
+            self.input_schema = schema.clone();
+        }
+    }
+}
+
+/// The parts of a [`ToolSpec`] that a resume can change.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToolChange {
+    /// The tool's name.
+    pub name: Arc<str>,
+    /// What its calls do to the world.
+    pub effect: Effect,
+    /// What the gate does.
+    pub approval: Option<Approval>,
+    /// Whether a call is rerun after a crash.
+    pub idempotent: bool,
+    /// Its schema, if that is new.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input_schema: Option<Schema>,
 }
 
 /// Whether providers accept this character in a tool's name or a call's id.

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Usage, Usd};
 
+const UNLIMITED: Usd = Usd::from_nanos(u64::MAX);
+
 /// What has been spent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Bill {
@@ -64,6 +66,19 @@ pub struct Wallet {
     pub bill: Bill,
     /// The part of the bill that other runs have reserved for requests still in flight.
     pub settling: Usd,
+    /// It is a batch's total, not a run's cap.
+    pub is_total: bool,
+    /// The replies that it has paid for.
+    pub replies: ReplySizes,
+}
+
+/// How many replies there have been, and the size of the largest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReplySizes {
+    /// How many there have been.
+    pub count: u64,
+    /// The most output tokens that one had.
+    pub largest: u64,
 }
 
 impl Wallet {
@@ -72,11 +87,23 @@ impl Wallet {
         Self { cap, ..Self::default() }
     }
 
-    fn left(&self) -> Usd {
+    /// Enters a charge.
+    pub fn charge(&mut self, charge: Charge) {
+        self.bill.charge(charge);
+        if let Charge::Settle(Settlement { usage, .. }) = charge
+            && usage.output > 0
+        {
+            self.replies.count += 1;
+            self.replies.largest = self.replies.largest.max(usage.output);
+        }
+    }
+
+    pub(crate) fn left(&self) -> Usd {
         self.cap - self.bill.committed()
     }
 
-    fn left_at_best(&self) -> Usd {
+    /// What would be left if every other run's request in flight turned out to be free.
+    pub(crate) fn left_at_best(&self) -> Usd {
         self.cap + self.settling - self.bill.committed()
     }
 }
@@ -97,30 +124,25 @@ impl Funds {
         Self { own: Wallet::new(cap), above: Vec::new() }
     }
 
-    /// What can be reserved now.
-    pub fn left(&self) -> Usd {
-        self.above.iter().map(Wallet::left).fold(self.own.left(), Usd::min)
+    /// What the wallets above the run's own have left, at the least.
+    pub fn shared_left(&self) -> Usd {
+        self.above.iter().map(Wallet::left).min().unwrap_or(UNLIMITED)
     }
 
-    /// What could be reserved if every other run's request in flight turned out to be free.
-    pub fn left_at_best(&self) -> Usd {
-        self.above.iter().map(Wallet::left_at_best).fold(self.own.left_at_best(), Usd::min)
-    }
-
-    /// Whether a wallet above the run's own is the one with the least left.
-    pub(crate) fn is_bound_from_above(&self) -> bool {
-        self.left_at_best() < self.own.left_at_best()
+    /// The same, if every other run's request in flight turned out to be free.
+    pub fn shared_left_at_best(&self) -> Usd {
+        self.above.iter().map(Wallet::left_at_best).min().unwrap_or(UNLIMITED)
     }
 
     /// Whether a charge keeps within every cap. Only a reservation can fail to.
     pub fn admits(&self, charge: Charge) -> bool {
-        !matches!(charge, Charge::Reserve(usd) if usd > self.left())
+        !matches!(charge, Charge::Reserve(usd) if usd > self.own.left().min(self.shared_left()))
     }
 
     /// Enters a charge in every wallet.
     pub fn charge(&mut self, charge: Charge) {
         for wallet in std::iter::once(&mut self.own).chain(&mut self.above) {
-            wallet.bill.charge(charge);
+            wallet.charge(charge);
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::text::{clip, did_you_mean};
-use crate::{CallId, Listing, Spec, ToolChoice, bounds};
+use crate::text::{clip, did_you_mean, is_blank};
+use crate::{CallId, Listing, Schema, Spec, ToolChoice, bounds};
 
 pub(crate) const GO_ON: &str = "Go on.";
 
@@ -24,6 +24,18 @@ pub(crate) const ONLY_MEDIA: &str = "(The result is attached.)";
 
 pub(crate) const EARLIER_ACTION_FAILED: &str =
     "Not run: an earlier action of this turn did not succeed. Look again before you go on.";
+
+pub(crate) const EARLIER_WRITE_FAILED: &str = "Not run: an earlier write of this reply failed, or its effect is \
+    unknown, and this call may depend on it. If it is still right, make it again.";
+
+pub(crate) const EARLIER_WRITE_DENIED: &str = "Not run: an earlier write of this reply was denied or not run, and this \
+    call may depend on it. If it is still right without that one, make it again.";
+
+pub(crate) const OUT_OF_DATE: &str = "Not run: things have changed since the user approved this call, so it would no \
+    longer do what they were shown. Look again, and then call again.";
+
+pub(crate) const MEDIA_REMOVED: &str =
+    "[A picture or PDF is left out here, because the provider does not accept it in this request.]";
 
 pub(crate) const TOOLS_ARE_OFF: &str = "Tools are switched off in this run. Answer without them.";
 
@@ -100,6 +112,38 @@ pub(crate) fn repeat(earlier: CallId) -> String {
     )
 }
 
+pub(crate) fn duplicate(earlier: CallId) -> String {
+    format!("Not run: this is call {earlier} again, with the same id. Use that call's result.")
+}
+
+pub(crate) fn schema_changed(schema: &Schema) -> String {
+    format!(
+        "Not run: the tool has changed since this call was made. Make the call again, for its new schema: {}",
+        schema.json()
+    )
+}
+
+pub(crate) fn preview_failed(why: &str) -> String {
+    format!(
+        "Not run: the tool failed while working out what this call would change: {why}. Try another way."
+    )
+}
+
+pub(crate) fn media_left_out(problem: impl std::fmt::Display) -> String {
+    format!("\n[A picture or PDF of this result is left out: {problem}.]")
+}
+
+pub(crate) fn excess_media(count: u64) -> String {
+    format!(
+        "\n[{count} more pictures or PDFs of this result are left out: one request cannot hold them.]"
+    )
+}
+
+/// Adds what a call had printed when it was stopped, if anything.
+pub(crate) fn with_output(text: String, output: &str) -> String {
+    if is_blank(output) { text } else { format!("{text}\n{output}\n") }
+}
+
 pub(crate) fn unchanged(text: &str, earlier: CallId) -> String {
     format!(
         "{}\n[Unchanged since the same call in step {} (result {earlier}).]",
@@ -164,10 +208,15 @@ pub(crate) fn stub(call: CallId, recall: bool) -> String {
     format!("[This result was removed to save space.{remedy}]")
 }
 
-pub(crate) fn sub_agent_stopped(reason: &str, answer: Option<&str>) -> String {
-    let so_far =
-        answer.map(|answer| format!("\nWhat it had so far:\n{answer}")).unwrap_or_default();
-    format!("The sub-agent stopped short. {reason}{so_far}")
+pub(crate) fn sub_agent_stopped(reason: &str) -> String {
+    format!("The sub-agent stopped short. {reason}")
+}
+
+pub(crate) const SUB_AGENT_CUT_SHORT: &str =
+    "The sub-agent was stopped before it had finished, and its open calls were not run.";
+
+pub(crate) fn sub_agent_so_far(answer: &str) -> String {
+    format!("\nWhat it had so far:\n{answer}")
 }
 
 pub(crate) fn sub_agent_had_done(tools: &str) -> String {

@@ -4,9 +4,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use dizgin::perform::{self, Conversation, Doer};
+use dizgin::perform::{self, Conversation, Doer, StopSignals};
 use dizgin::{Agent, CancellationToken, RunInfo, Waiting};
-use dizgin_core::{Billed, CallEnd, Failure, FailureKind, Invocation, Reply, Request, Run};
+use dizgin_core::{
+    Billed, CallEnd, Failure, FailureKind, Interrupt, Invocation, Reply, Request, ResumeInput, Run,
+};
 use serde::Serialize;
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
@@ -27,21 +29,17 @@ pub(crate) struct Activities {
 
 #[activities]
 impl Activities {
-    /// Gives what the provider counted, unless it was cut short.
     #[activity(name = "count")]
     pub(crate) async fn count(
         self: Arc<Self>,
         context: ActivityContext,
         job: Parcel<Job<Request>>,
-    ) -> Result<Parcel<Option<Option<u64>>>, ActivityError> {
+    ) -> Result<Parcel<Result<Option<u64>, Failure>>, ActivityError> {
         let (Job { journal, time_left, work }, cancel) = (job.content, CancellationToken::new());
         let count = async {
-            let Ok((agent, run)) = self.prepare(&journal).await else { return Some(None) };
-            let mut conversation = Conversation::new(&agent);
-            tokio::select! {
-                tokens = conversation.count(&run, &work) => Some(tokens),
-                () = perform::give_up(time_left, &cancel) => None,
-            }
+            let (agent, run) = self.prepare(&journal).await.map_err(unsent)?;
+            let signals = signals(&cancel);
+            Conversation::new(&agent).count(&run, &work, signals.abandon_wait(time_left)).await
         };
         self.attend(&context, &journal, &cancel, count).await
     }
@@ -55,8 +53,9 @@ impl Activities {
         let (Job { journal, time_left, work }, cancel) = (job.content, CancellationToken::new());
         let send = async {
             let (agent, run) = self.prepare(&journal).await.map_err(unsent)?;
-            let give_up = perform::give_up(time_left, &cancel);
-            Conversation::new(&agent).send(&run, &work, &|_| {}, give_up).await
+            let signals = signals(&cancel);
+            let abandon = signals.abandon_request(time_left);
+            Conversation::new(&agent).send(&run, &work, &|_| {}, abandon).await
         };
         self.attend(&context, &journal, &cancel, send).await
     }
@@ -70,7 +69,7 @@ impl Activities {
         let (Job { journal, work, .. }, cancel) = (job.content, CancellationToken::new());
         let call = async {
             let end = self.invoke(&journal, work, &cancel).await;
-            end.unwrap_or_else(|error| CallEnd::Failed(format!("Not run: {error}.")))
+            end.unwrap_or_else(|error| CallEnd::CannotStart(format!("On its worker: {error}.")))
         };
         self.attend(&context, &journal, &cancel, call).await
     }
@@ -98,7 +97,7 @@ impl Activities {
     async fn prepare(&self, journal: &Journal) -> Result<(Agent, Run), Error> {
         let agent = self.served.agent(&journal.origin, &self.shelf).await?;
         let run = journal.load(&self.shelf).await?;
-        perform::check_fit(&agent, &run, &perform::News::default())?;
+        perform::check_fit(&agent, &run, &ResumeInput::default())?;
         Ok((agent, run))
     }
 
@@ -111,7 +110,7 @@ impl Activities {
         let agent = self.served.agent(&journal.origin, &self.shelf).await?;
         if !matches!(perform::doer(&agent, &invocation.tool), Doer::Recall) {
             let labels = journal.start.labels.clone();
-            return Ok(perform::invoke(&agent, invocation, labels, cancel).await);
+            return Ok(perform::invoke(&agent, invocation, labels, &signals(cancel)).await);
         }
         let memory = journal.spec(&self.shelf).await?.memory;
         let records = journal.after(0, &self.shelf).await?;
@@ -138,6 +137,10 @@ impl Activities {
             }
         }
     }
+}
+
+fn signals(cancel: &CancellationToken) -> StopSignals {
+    StopSignals::default().with(Interrupt::Cancel, cancel)
 }
 
 fn unsent(error: Error) -> Failure {

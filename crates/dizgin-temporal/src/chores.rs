@@ -3,11 +3,8 @@
 
 use std::sync::Arc;
 
-use dizgin::Approver;
 use dizgin::perform::{self, Child};
-use dizgin_core::{
-    Ask, Body, Decision, Digest, Event, Invocation, RunId, Start, Timestamp, UserMessage,
-};
+use dizgin_core::{Ask, Body, Digest, Event, Invocation, RunId, Start, Timestamp, UserMessage};
 use serde::{Deserialize, Serialize};
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
@@ -43,12 +40,11 @@ pub(crate) struct Seal {
     pub(crate) body: Option<Arc<String>>,
 }
 
-/// A question, and the tools for which the answer is a standing yes.
+/// A question, and the agent whose tool it is about.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Question {
     pub(crate) origin: Origin,
     pub(crate) ask: Ask,
-    pub(crate) allow: Vec<String>,
 }
 
 pub(crate) struct Chores {
@@ -95,19 +91,17 @@ impl Chores {
         Ok(self.shelf.put_json(&seal.root, &seal.page).await?)
     }
 
-    /// Gives the question as a person is shown it, and its answer if there is a standing one.
+    /// Gives the question as a person is shown it, or else why its preview failed.
     #[activity(name = "ask")]
     pub(crate) async fn ask(
         self: Arc<Self>,
         _context: ActivityContext,
         question: Question,
-    ) -> Result<Parcel<(Ask, Option<Decision>)>, ActivityError> {
-        let Question { origin, mut ask, allow } = question;
-        if let Ok(agent) = self.served.agent(&origin, &self.shelf).await {
-            perform::add_preview(&agent, &mut ask);
-        }
-        let decision = Approver::later().allowing(allow).decide(ask.pending.clone()).await;
-        Ok(self.shelf.wrap(origin.root, (ask, decision)).await?)
+    ) -> Result<Parcel<Result<Ask, String>>, ActivityError> {
+        let Question { origin, mut ask } = question;
+        let agent = self.served.agent(&origin, &self.shelf).await;
+        let previewed = agent.map_or(Ok(()), |agent| perform::add_preview(&agent, &mut ask));
+        Ok(self.shelf.wrap(origin.root, previewed.map(|()| ask)).await?)
     }
 }
 
@@ -125,13 +119,12 @@ impl Chores {
     async fn stopped_run(
         &self,
         journal: Journal,
-        Resume { news, asking }: Resume,
+        Resume { input, asking }: Resume,
     ) -> Result<Opening, Error> {
         let agent = self.served.agent(&journal.origin, &self.shelf).await?;
         let run = journal.load(&self.shelf).await?;
         perform::check_allowed(&agent, &asking.allow)?;
-        perform::check_fit(&agent, &run, &news)?;
-        self.opening(journal, news.events(&run)?).await
+        self.opening(journal, perform::resume_events(&agent, &run, input)?).await
     }
 
     async fn child_run(
@@ -151,8 +144,9 @@ impl Chores {
                 self.opening(*journal, events).await
             }
             None => {
-                let journal = Journal::new(child.id, origin, child.start, &child.task.text, at);
-                self.begin(journal, child.spec, child.task).await
+                let task = child.task()?;
+                let journal = Journal::new(child.id, origin, child.start, &task.text, at);
+                self.begin(journal, child.spec, task).await
             }
         }
     }
@@ -163,7 +157,7 @@ impl Chores {
         spec: Body,
         task: UserMessage,
     ) -> Result<Opening, Error> {
-        perform::check_message(&task)?;
+        dizgin_core::check_message(&task)?;
         self.shelf.put(&journal.origin.root, Arc::unwrap_or_clone(spec.text).into()).await?;
         self.opening(journal, vec![Event::UserSaid(task)]).await
     }

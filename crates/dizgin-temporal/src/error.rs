@@ -1,7 +1,7 @@
 //! What can go wrong between dizgin and a Temporal service.
 
 use dizgin::ErrorKind;
-use dizgin_core::{OutOfOrder, RunId};
+use dizgin_core::{DecodeError, InvalidResume, OutOfOrder, RunId};
 use temporalio_client::tonic::{Code, Status};
 use temporalio_common::envconfig::ConfigError;
 
@@ -20,8 +20,10 @@ pub(crate) enum Error {
     Server(#[from] Status),
     #[error("a part of the run is gone from Temporal: the workflow {0} was deleted or closed")]
     Missing(String),
-    #[error("what Temporal holds of the run cannot be read: {0}. Is this an older dizgin?")]
-    Unreadable(#[from] serde_json::Error),
+    #[error("what Temporal holds of the run cannot be read: {0}")]
+    Unreadable(#[from] DecodeError),
+    #[error("a part of the run cannot be encoded: {0}")]
+    Encoding(#[from] serde_json::Error),
     #[error("what Temporal holds of the run cannot be followed: {0}")]
     OutOfOrder(#[from] OutOfOrder),
     #[error("Temporal gave an error: {0}")]
@@ -67,6 +69,12 @@ impl Error {
     }
 }
 
+impl From<InvalidResume> for Error {
+    fn from(error: InvalidResume) -> Self {
+        Self::Dizgin(error.into())
+    }
+}
+
 impl From<ConfigError> for Error {
     fn from(error: ConfigError) -> Self {
         Self::Settings(error.to_string())
@@ -79,6 +87,7 @@ impl From<Error> for dizgin::Error {
             Error::Dizgin(error) | Error::NotBegun(error) => error,
             Error::Settings(_) => Self::invalid(error),
             Error::Busy(_) => Self::new(ErrorKind::Busy, error),
+            Error::Unreadable(_) => Self::new(ErrorKind::Unreadable, error),
             _ => Self::new(ErrorKind::Store, error),
         }
     }

@@ -151,7 +151,7 @@ impl Journal {
         let (mut records, mut page) = (Vec::new(), self.tail());
         while !is_enough(&records) {
             match (page.records.pop(), page.previous) {
-                (Some(record), _) => records.push(serde_json::from_str(record.get())?),
+                (Some(record), _) => records.push(dizgin_core::decode(record.get().as_bytes())?),
                 (None, Some(previous)) => {
                     page = shelf.get_json(&self.origin.root, previous).await?
                 }

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dizgin::ErrorKind;
-use dizgin::perform::News;
-use dizgin_core::{CallId, Event, Limits, RunId, UserMessage};
+use dizgin_core::{CallId, Event, Limits, ResumeInput, RunId, UserMessage};
 use serde::{Deserialize, Serialize};
 
 use crate::journal::{Journal, Origin, Recent};
@@ -33,7 +32,8 @@ pub(crate) struct Order {
 /// What a stopped run goes on with.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Resume {
-    pub(crate) news: News,
+    #[serde(rename = "news")]
+    pub(crate) input: ResumeInput,
     pub(crate) asking: Asking,
 }
 
@@ -93,7 +93,10 @@ pub(crate) struct Refusal {
 
 impl From<dizgin::Error> for Refusal {
     fn from(error: dizgin::Error) -> Self {
-        Self { message: error.to_string(), is_invalid: error.kind() != ErrorKind::Store }
+        Self {
+            message: error.to_string(),
+            is_invalid: !matches!(error.kind(), ErrorKind::Store | ErrorKind::Unreadable),
+        }
     }
 }
 

@@ -55,7 +55,7 @@ impl Shelf {
     ) -> Result<T, Error> {
         let payload = input.and_then(|mut input| input.payloads.pop()).unwrap_or_default();
         let payload = self.clone().claim(payload).await?;
-        Ok(serde_json::from_slice::<Parcel<T>>(&payload.data)?.content)
+        Ok(dizgin_core::decode::<Parcel<T>>(&payload.data)?.content)
     }
 
     async fn check_in(self, mut payload: Payload) -> Result<Payload, Error> {

@@ -108,7 +108,7 @@ impl Shelf {
         owner: &RunId,
         digest: Digest,
     ) -> Result<T, Error> {
-        Ok(serde_json::from_slice(&self.get(owner, digest).await?)?)
+        Ok(dizgin_core::decode(&self.get(owner, digest).await?)?)
     }
 
     async fn put_piece(&self, workflow_id: String, piece: Bytes) -> Result<(), Error> {

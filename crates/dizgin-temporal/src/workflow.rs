@@ -56,6 +56,13 @@ pub(crate) struct RunWorkflow {
     is_open_to_news: bool,
     input: Option<Parcel<Input>>,
     resume: Option<Resume>,
+    is_draining: bool,
+}
+
+impl RunWorkflow {
+    pub(crate) fn is_draining(&self) -> bool {
+        self.is_draining
+    }
 }
 
 #[workflow_methods]
@@ -64,7 +71,7 @@ impl RunWorkflow {
     fn new(_context: &WorkflowContextView, input: Parcel<Input>) -> Self {
         let is_open_to_news =
             matches!(&input.content, Input::Saved(saved) if saved.going.is_empty());
-        Self { is_open_to_news, input: Some(input), resume: None }
+        Self { is_open_to_news, input: Some(input), resume: None, is_draining: false }
     }
 
     /// Returns only if the run cannot begin.
@@ -116,6 +123,12 @@ impl RunWorkflow {
         resume: Parcel<Resume>,
     ) {
         (self.is_open_to_news, self.resume) = (false, Some(resume.content));
+    }
+
+    /// Has a run that is going on start nothing new.
+    #[signal]
+    pub(crate) fn drain(&mut self, _context: &mut SyncWorkflowContext<Self>) {
+        self.is_draining = !self.is_open_to_news;
     }
 
     /// Shows that a worker is there. Unlike an update, it leaves nothing behind if none is.

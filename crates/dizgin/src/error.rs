@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use dizgin_core::InvalidResume;
+
 /// What kind of thing went wrong, for callers that branch on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -14,6 +16,8 @@ pub enum ErrorKind {
     Busy,
     /// The journal could not be read or written.
     Store,
+    /// One run's records are damaged, or were written by a newer release. Other runs are not affected.
+    Unreadable,
 }
 
 /// A fault in the configuration or the store. Its text names the cause and the remedy.
@@ -47,5 +51,12 @@ impl Error {
     #[must_use]
     pub fn within(self, place: impl fmt::Display) -> Self {
         Self::new(self.kind, format_args!("{place}: {self}"))
+    }
+}
+
+impl From<InvalidResume> for Error {
+    fn from(error: InvalidResume) -> Self {
+        let is_missing = matches!(error, InvalidResume::NotWaiting { .. });
+        Self::new(if is_missing { ErrorKind::NotFound } else { ErrorKind::Invalid }, error)
     }
 }

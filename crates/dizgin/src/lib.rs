@@ -66,6 +66,7 @@ mod progress;
 pub mod receipt;
 pub mod testing;
 mod tool;
+mod tool_error;
 pub mod tools;
 pub mod trace;
 
@@ -79,7 +80,8 @@ pub use journal::{Filter, Journal, Kind, Position, RunInfo, State, Stored, Total
 pub use model::{Anthropic, Model, ModelSettings, OpenAi};
 pub use progress::{Delta, Progress, Update};
 pub use tokio_util::sync::CancellationToken;
-pub use tool::{Context, Tool, ToolError};
+pub use tool::{Context, Tool};
+pub use tool_error::ToolError;
 
 /// Bits that differ between processes, even those that start at the same moment.
 fn random_bits() -> u64 {

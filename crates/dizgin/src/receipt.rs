@@ -34,9 +34,10 @@ use crate::{Error, Result};
 pub struct Receipt {
     run: Run,
     entries: Vec<Entry>,
-    /// The place of the latest request in `entries`. No request is sent while a call is open, so
-    /// every record about a reply or a call is about this one.
+    /// The place in `entries` of the latest request, which any record about a reply is about.
     latest: usize,
+    /// The place of the latest step, which any record about a call is about.
+    latest_step: usize,
     /// The run's own open questions. A sub-agent's are in that agent's receipt.
     asks: HashMap<AskId, CallId>,
 }
@@ -120,6 +121,9 @@ pub struct ToolCall {
     pub decisions: Vec<Decision>,
     /// The question about it that is still open.
     pub ask: Option<AskId>,
+    /// When each earlier attempt started. Those were interrupted, and may have taken effect.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub interrupted: Vec<Timestamp>,
     /// When it last started.
     pub started: Option<Timestamp>,
     /// How long it then took.
@@ -150,7 +154,8 @@ impl Receipt {
             return Err(Error::invalid("a receipt needs a run's records from the first"));
         };
         let run = Run::new(id, spec, start.clone(), *at);
-        let mut receipt = Self { run, entries: Vec::new(), latest: 0, asks: HashMap::new() };
+        let mut receipt =
+            Self { run, entries: Vec::new(), latest: 0, latest_step: 0, asks: HashMap::new() };
         records.try_for_each(|record| receipt.add(record))?;
         Ok(receipt)
     }
@@ -211,8 +216,12 @@ impl Receipt {
 
     /// Adds a record to the request that it is about.
     fn complete(&mut self, record: &Record, new_step: Option<u32>) -> Option<()> {
+        if new_step.is_some() {
+            self.latest_step = self.latest;
+        }
+        let ends_request = record.event.charge().is_some();
         let Entry { at: sent, item: Item::Request(exchange) } =
-            self.entries.get_mut(self.latest)?
+            self.entries.get_mut(if ends_request { self.latest } else { self.latest_step })?
         else {
             return None;
         };
@@ -237,9 +246,19 @@ impl Receipt {
             }
             Event::ToolStarted { call, key } => {
                 let call = exchange.call(*call)?;
-                (call.started, call.outcome) = (Some(record.at), CallOutcome::Unknown);
                 let tool = &spec.tools[spec.tool_index(&call.tool)?];
+                // A sub-agent goes on where it was, so that is no second attempt.
+                call.interrupted
+                    .extend(call.started.replace(record.at).filter(|_| !tool.sub_agent));
+                call.outcome = CallOutcome::Unknown;
                 call.sub_agent = tool.sub_agent.then(|| key.child_run());
+            }
+            Event::ToolNotStarted { call, .. } => {
+                let call = exchange.call(*call)?;
+                call.started = call.interrupted.pop();
+                if call.started.is_none() {
+                    call.outcome = CallOutcome::NotRun;
+                }
             }
             Event::ToolFinished(finished) => {
                 let call = exchange.call(finished.call)?;
@@ -286,6 +305,7 @@ impl Exchange {
                 input: call.unreadable.as_deref().map_or_else(|| input.clone(), Value::from),
                 decisions: Vec::new(),
                 ask: None,
+                interrupted: Vec::new(),
                 started: None,
                 millis: None,
                 outcome: CallOutcome::NotRun,

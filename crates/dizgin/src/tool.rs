@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::Agent;
+use crate::{Agent, ToolError};
 
 type Function =
     dyn Fn(Value, Context) -> BoxFuture<'static, Result<Output, ToolError>> + Send + Sync;
@@ -233,29 +233,5 @@ impl Context {
     /// A context outside any run, with no labels.
     pub fn new(key: impl Into<CallKey>) -> Self {
         Self { key: key.into(), labels: Arc::default(), cancel: CancellationToken::new() }
-    }
-}
-
-/// Why a call failed. The model reads it, so say what was wrong and what to try. Anything that can
-/// be displayed converts into it, so `?` works in a tool.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ToolError {
-    /// What the model is told.
-    pub message: String,
-    /// Whether the call may have had its effect all the same.
-    pub effect_unknown: bool,
-}
-
-impl ToolError {
-    /// A failure after which nobody knows whether the call took effect, such as a broken connection.
-    /// If the model makes the same write again, it keeps its key and always asks.
-    pub fn effect_unknown(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), effect_unknown: true }
-    }
-}
-
-impl<E: fmt::Display> From<E> for ToolError {
-    fn from(error: E) -> Self {
-        Self { message: format!("{error:#}"), effect_unknown: false }
     }
 }

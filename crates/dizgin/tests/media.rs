@@ -144,7 +144,7 @@ fn pages_are_stored_only_once_they_are_counted() {
 
 #[test]
 fn pages_that_are_not_counted_are_bounded_by_the_size() {
-    assert!(plain(pdf(40)).max_pages() >= 40);
+    assert_eq!(Media::new(MediaType::Pdf, "A".repeat(40_000)).max_pages(), 30);
     assert_eq!(Media::new(MediaType::Pdf, "JVBE").max_pages(), 1);
     assert_eq!(Media::new(MediaType::Png, "A".repeat(4000)).max_pages(), 1);
 }

@@ -2,12 +2,12 @@
 
 use std::process::ExitCode;
 
-use dizgin::perform::News;
-use dizgin::{Decision, Error, ErrorKind, Pending, Result, Status, Stored};
+use dizgin::{Decision, Error, ErrorKind, Pending, Result, ResumeInput, Status, Stored};
 
 use crate::flags::{AskFlags, LimitFlags};
 use crate::place::Place;
-use crate::session::Reopened;
+use crate::session::{self, Console};
+use crate::system::CtrlC;
 use crate::{exit, terminal};
 
 #[derive(clap::Args)]
@@ -31,6 +31,9 @@ struct Target {
     run: String,
     /// The id of the waiting call [default: all that wait; approve then asks, on a terminal]
     call: Option<String>,
+    /// Let the run's history go to another server than the one that it has used
+    #[arg(long)]
+    new_server: bool,
     #[command(flatten)]
     limits: LimitFlags,
     #[command(flatten)]
@@ -63,18 +66,18 @@ impl Target {
                 "a yes must name its call, since there is no terminal to ask on. Type a command above",
             ));
         }
-        let session = Reopened::new(place, store, &stored, self.ask).await?;
-        let mut news = News::default();
+        let console = Console::new(self.ask, CtrlC::Cancels)?;
+        let mut input = ResumeInput { new_server: self.new_server, ..ResumeInput::default() };
         for pending in calls {
             let call = pending.call.clone();
             let decision = match &decision {
                 Some(decision) => Some(decision.clone().by(terminal::person("command line"))),
-                None => session.ask(pending).await,
+                None => console.decide(pending).await,
             };
             let Some(decision) = decision else { return Ok(exit::code(Status::Cancelled).into()) };
-            news.decisions.push((call, decision));
+            input.decisions.push((call, decision));
         }
-        session.go_on(&run, news, self.limits).await
+        session::resume(place, store, &stored, console, (input, self.limits)).await
     }
 
     fn calls(&self, stored: &Stored) -> Result<Vec<Pending>> {
@@ -90,9 +93,11 @@ impl Target {
             ),
             None => format!("no call of the run {run} waits for a decision"),
         };
-        Err(Error::new(
-            ErrorKind::NotFound,
-            format_args!("{problem}. `dizgin show {run}` says how it stands"),
-        ))
+        let remedy = if stored.run.has_decision() {
+            format!("`dizgin resume {run}` carries out what has been decided")
+        } else {
+            format!("`dizgin show {run}` says how it stands")
+        };
+        Err(Error::new(ErrorKind::NotFound, format_args!("{problem}. {remedy}")))
     }
 }

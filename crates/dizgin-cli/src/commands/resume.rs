@@ -1,16 +1,18 @@
 //! `dizgin resume`.
 
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use dizgin::perform::News;
-use dizgin::{Error, Result, Status};
+use dizgin::file::AgentFile;
+use dizgin::{Cause, Error, Result, ResumeInput, Status};
 
 use super::batch;
 use super::run::message;
-use crate::flags::{AskFlags, LimitFlags};
+use crate::flags::{AskFlags, LimitFlags, count};
 use crate::place::Place;
-use crate::session::{Reopened, print_again};
+use crate::session::{self, Console, print_again};
+use crate::system::CtrlC;
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -22,6 +24,12 @@ pub(crate) struct Args {
     /// Add a file to the message; repeatable
     #[arg(long, value_name = "FILE", requires = "message")]
     attach: Vec<PathBuf>,
+    /// The most that one reply may have from now on. A reply that was cut off is asked for again
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count::<NonZeroU32>)]
+    max_tokens: Option<NonZeroU32>,
+    /// Let the history go to another server than the one that it has used
+    #[arg(long)]
+    new_server: bool,
     #[command(flatten)]
     limits: LimitFlags,
     #[command(flatten)]
@@ -35,29 +43,42 @@ impl Args {
         let store = place.runs().await?;
         let run = store.find(&self.run).await?;
         if let Some(journal) = store.journal_of_batch(&run).await? {
-            if self.message.is_some() {
-                return Err(Error::invalid("a batch takes no message. Name one of its runs"));
+            if self.message.is_some() || self.max_tokens.is_some() {
+                return Err(Error::invalid(
+                    "a batch takes no message and no --max-tokens. Name one of its runs",
+                ));
             }
-            return self.batch.resume(place, journal, &run, self.limits, self.ask).await;
+            return self
+                .batch
+                .resume(place, journal, &run, self.limits, self.ask, self.new_server)
+                .await;
         }
         self.batch.refuse_for(&run)?;
         let stored = store.load(&run).await?;
         let message = self.message.map(|words| message(Some(words), &self.attach)).transpose()?;
-        let has_ended = stored.run.stop().is_some_and(|stop| stop.status.is_final());
-        if has_ended && message.is_none() && self.limits != LimitFlags::default() {
+        let goes_on = message.is_some()
+            || self.max_tokens.is_some()
+                && stored.run.stop().is_some_and(|stop| stop.cause == Some(Cause::MaxTokens));
+        let has_ended = !goes_on && stored.run.stop().is_some_and(|stop| stop.status.is_final());
+        let changes_limits = self.limits != LimitFlags::default() || self.max_tokens.is_some();
+        if has_ended && changes_limits {
             terminal::warn(
                 "the run has nothing to do, so its limits stay as they were. Give them with a message",
             );
         }
-        // This needs no key and starts no server.
-        let would_wait = self.ask.only_waits() && self.limits == LimitFlags::default();
-        let is_idle = |status: Status| {
-            message.is_none() && (status.is_final() || status == Status::Waiting && would_wait)
-        };
+        // A run that would only wait again needs no key and starts no server.
+        let has_on_wait = || AgentFile::of(stored.run.spec()).is_ok_and(|file| file.has_on_wait());
+        let has_work = stored.run.has_decision()
+            || stored.run.owes_notice() && !place.is_temporal() && has_on_wait();
+        let would_wait =
+            !(goes_on || has_work || changes_limits || self.new_server) && self.ask.only_waits();
+        let is_idle = |status: Status| has_ended || status == Status::Waiting && would_wait;
         if let Some(code) = print_again(place, &store, &stored, is_idle).await? {
             return Ok(code);
         }
-        let session = Reopened::new(place, store, &stored, self.ask).await?;
-        session.go_on(&run, News { message, ..News::default() }, self.limits).await
+        let (max_tokens, new_server) = (self.max_tokens, self.new_server);
+        let input = ResumeInput { message, max_tokens, new_server, ..ResumeInput::default() };
+        let console = Console::new(self.ask, CtrlC::Cancels)?;
+        session::resume(place, store, &stored, console, (input, self.limits)).await
     }
 }

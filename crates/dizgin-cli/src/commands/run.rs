@@ -9,7 +9,8 @@ use dizgin::{Attachment, Error, Result, UserMessage, input, perform};
 
 use crate::flags::{AskFlags, LimitFlags, ModelFlags};
 use crate::place::Place;
-use crate::session::Session;
+use crate::session::{Console, Session};
+use crate::system::CtrlC;
 use crate::terminal;
 
 const STANDARD_INPUT: &str = "standard input";
@@ -36,12 +37,13 @@ impl Args {
     pub(crate) async fn run(self, place: &Place) -> Result<ExitCode> {
         let file = self.model.read(&self.agent)?;
         let task = message(self.task, &self.attach)?;
+        let console = Console::new(self.ask, CtrlC::Cancels)?;
         #[cfg(feature = "temporal")]
         if let Some(cluster) = place.cluster().await? {
-            let session = crate::temporal::Session::open(place, cluster, self.ask)?;
+            let session = crate::temporal::Session::new(place, cluster, console);
             return session.run(&file, task, self.limits).await;
         }
-        let session = Session::open(place, &file, self.ask, || place.journal()).await?;
+        let session = Session::open(place, &file, console, || place.journal()).await?;
         session.drive(session.agent.run(task), self.limits).await
     }
 }

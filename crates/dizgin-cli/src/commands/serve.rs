@@ -10,8 +10,9 @@ use tokio::net::TcpListener;
 
 use crate::flags::ModelFlags;
 use crate::place::Place;
+use crate::system::{CtrlC, Shutdown};
 use crate::web::{self, Runner, Token};
-use crate::{exit, system, terminal};
+use crate::{exit, terminal};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -38,7 +39,7 @@ impl Args {
         let files = files.collect::<Result<Vec<_>>>()?;
         let is_scripted = files.iter().any(|file| file.script.is_some());
         let token = Token::new(&place.env()?)?;
-        let runner = Runner::new(place, files, system::cancel_on_signal()?).await?;
+        let runner = Runner::new(place, files, Shutdown::on_signals(CtrlC::Drains)?).await?;
         let listener =
             TcpListener::bind((Ipv4Addr::LOCALHOST, self.port)).await.map_err(|error| {
                 exit::failed(format_args!(

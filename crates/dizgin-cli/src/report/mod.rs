@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use dizgin::file::AgentFile;
 use dizgin::receipt::{Entry, Receipt, ToolCall};
 use dizgin::{
-    Bill, CallReport, ErrorKind, Outcome, Pending, Record, Result, RunId, RunInfo, State,
+    Bill, CallReport, Cause, ErrorKind, Outcome, Pending, Record, Result, RunId, RunInfo, State,
     Timestamp, Usd,
 };
 use futures_util::future::BoxFuture;
@@ -27,6 +27,9 @@ pub(crate) struct Report {
 pub(crate) struct Standing<'a> {
     run: &'a RunId,
     status: State,
+    cause: Option<Cause>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cap_needed: Option<Usd>,
     answer: Option<String>,
     output: Option<Value>,
     reason: Option<String>,
@@ -115,12 +118,14 @@ impl Report {
     }
 
     pub(crate) fn standing(&self) -> Standing<'_> {
-        let (answer, output, reason) = (self.outcome())
-            .map(|outcome| (outcome.answer, outcome.output, outcome.reason))
+        let (cause, cap_needed, answer, output, reason) = (self.outcome())
+            .map(|it| (it.cause, it.cap_needed, it.answer, it.output, it.reason))
             .unwrap_or_default();
         Standing {
             run: &self.info.run,
             status: self.info.status,
+            cause,
+            cap_needed,
             answer,
             output,
             reason,

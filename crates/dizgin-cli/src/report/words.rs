@@ -73,6 +73,14 @@ pub(crate) fn standing(call: &ToolCall, is_live: bool) -> &'static str {
     }
 }
 
+/// A sentence for each attempt at a call before its last.
+pub(crate) fn attempts(call: &ToolCall) -> impl Iterator<Item = String> {
+    let all = call.interrupted.len() + 1;
+    (1..all).map(move |number| {
+        format!("Attempt {number} of {all} was interrupted, and may have taken effect")
+    })
+}
+
 pub(crate) fn decision(decision: &Decision) -> String {
     let verb = if decision.approved { "Approved" } else { "Denied" };
     let by = decision.by.as_ref().map(|who| format!(" by {who}")).unwrap_or_default();

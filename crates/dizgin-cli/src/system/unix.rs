@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal, PipeReader, Write};
 
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::{FileType, SeekFrom, fstat, ftruncate, seek, tell};
 use rustix::io::retry_on_intr;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::termios::{self, OptionalActions, QueueSelector, Termios};
@@ -52,13 +53,30 @@ impl Drop for TerminalMode {
     }
 }
 
-/// Each job holds a connection, and the usual soft limit on open files is as low as 256.
-pub(crate) fn allow_many_files() {
-    /// The most that macOS grants.
-    const AMPLE: u64 = 10_240;
+/// Raises the limit on open files, whose usual soft value is as low as 256, and gives the new one.
+pub(crate) fn allow_many_files() -> Option<u64> {
+    /// The most that macOS grants, and enough for thousands of jobs.
+    const AMPLE: u64 = if cfg!(target_os = "macos") { 10_240 } else { 1 << 17 };
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let current = current.map(|current| current.max(maximum.unwrap_or(AMPLE).min(AMPLE)));
     setrlimit(Resource::Nofile, Rlimit { current, maximum }).ok();
+    getrlimit(Resource::Nofile).current
+}
+
+/// Writes a line to standard output. If that is a file and fills up, none of the line is left in it.
+pub(crate) fn write_whole(line: &[u8]) -> io::Result<()> {
+    let stdout = io::stdout();
+    let written = retry_on_intr(|| rustix::io::write(&stdout, line))?;
+    if written == line.len() {
+        return Ok(());
+    }
+    if !FileType::from_raw_mode(fstat(&stdout)?.st_mode).is_file() {
+        return stdout.lock().write_all(&line[written..]);
+    }
+    let start = tell(&stdout)? - written as u64;
+    ftruncate(&stdout, start)?;
+    seek(&stdout, SeekFrom::Start(start))?;
+    Err(io::ErrorKind::StorageFull.into())
 }
 
 /// The width of the terminal that shows standard error, if that is known.

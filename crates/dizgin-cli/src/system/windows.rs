@@ -34,7 +34,13 @@ impl TerminalMode {
 }
 
 /// There is no low limit to raise.
-pub(crate) fn allow_many_files() {}
+pub(crate) fn allow_many_files() -> Option<u64> {
+    None
+}
+
+pub(crate) fn write_whole(line: &[u8]) -> io::Result<()> {
+    io::Write::write_all(&mut io::stdout(), line)
+}
 
 /// The standard library cannot tell.
 pub(crate) fn columns() -> Option<usize> {

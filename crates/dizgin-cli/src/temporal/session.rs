@@ -4,29 +4,25 @@ use std::process::ExitCode;
 use std::sync::Once;
 
 use dizgin::file::AgentFile;
-use dizgin::perform::News;
-use dizgin::{CancellationToken, Result, RunId, UserMessage};
+use dizgin::{Result, ResumeInput, RunId, UserMessage};
 use dizgin_temporal::{Cluster, Launch};
 
-use crate::flags::{AskFlags, LimitFlags};
+use crate::flags::LimitFlags;
 use crate::place::Place;
-use crate::session::conclude;
+use crate::session::{Console, conclude};
 use crate::store::Store;
-use crate::system;
-use crate::terminal::{self, Screen};
+use crate::terminal;
 
 /// It needs no key, and loads no tool.
 pub(crate) struct Session<'a> {
-    pub(crate) screen: Screen,
-    pub(crate) cancel: CancellationToken,
     cluster: Cluster,
     place: &'a Place,
-    ask: AskFlags,
+    console: Console,
 }
 
 impl<'a> Session<'a> {
-    pub(crate) fn open(place: &'a Place, cluster: Cluster, ask: AskFlags) -> Result<Self> {
-        Ok(Self { screen: Screen::new(), cancel: system::cancel_on_signal()?, cluster, place, ask })
+    pub(crate) fn new(place: &'a Place, cluster: Cluster, console: Console) -> Self {
+        Self { cluster, place, console }
     }
 
     pub(crate) async fn run(
@@ -40,13 +36,13 @@ impl<'a> Session<'a> {
         self.follow(launch, limits).await
     }
 
-    pub(crate) async fn go_on(
+    pub(crate) async fn resume(
         self,
         run: &RunId,
-        news: News,
+        input: ResumeInput,
         limits: LimitFlags,
     ) -> Result<ExitCode> {
-        let launch = self.cluster.resume(run).news(news);
+        let launch = self.cluster.resume(run).input(input);
         self.follow(launch, limits).await
     }
 
@@ -54,13 +50,12 @@ impl<'a> Session<'a> {
         if limits != LimitFlags::default() {
             launch = launch.limits(move |stated| limits.apply(stated));
         }
-        let (screen, first) = (self.screen.clone(), Once::new());
-        let launch = super::asking(launch, &self.ask, &self.screen).cancel_on(&self.cancel).watch(
-            move |progress| {
-                first.call_once(|| terminal::say_if_scripted(progress.run.spec()));
-                screen.show(progress);
-            },
-        );
+        let (Console { screen, shutdown, ask }, first) = (self.console, Once::new());
+        let launch = super::asking(launch, &ask, &screen).drain_on(&shutdown.drain);
+        let launch = launch.cancel_on(&shutdown.cancel).watch(move |progress| {
+            first.call_once(|| terminal::say_if_scripted(progress.run.spec()));
+            screen.show(progress);
+        });
         let outcome = launch.await?;
         let stored = self.cluster.load(&outcome.run).await?;
         conclude(self.place, Store::Temporal(self.cluster), stored.run.spec(), &outcome, false)

@@ -41,6 +41,14 @@ pub(super) fn describe(pending: &Pending) -> String {
     if let Some(preview) = &pending.preview {
         lines += &format!("  {}It would change:{:#}\n{}", style::DIM, style::DIM, quoted(preview));
     }
+    for write in &pending.then {
+        let tool = line(&write.tool);
+        lines +=
+            &format!("{notice}+ {tool}{notice:#} then runs without a question, if that succeeds\n");
+        for (name, value) in write.input.as_object().into_iter().flatten() {
+            lines += &field(name, value);
+        }
+    }
     lines
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use dizgin::file::AgentFile;
 use dizgin::text::counted;
 use dizgin::{
-    CallOutcome, CallReport, Effect, Filter, Outcome, Pending, Result, RunId, Spec, Status,
+    CallOutcome, CallReport, Cause, Effect, Filter, Outcome, Pending, Result, RunId, Spec, Status,
 };
 
 use super::style::{BAD, DIM, GOOD, NOTICE};
@@ -41,12 +41,14 @@ pub(crate) async fn undone_writes(
         let tool = |call: &CallReport| spec.tool_index(&call.tool).map(|index| &spec.tools[index]);
         undone.extend(calls.into_iter().filter(|call| match call.outcome {
             CallOutcome::Denied => true,
-            CallOutcome::NotRun => tool(call).is_some_and(|tool| tool.effect == Effect::Write),
+            CallOutcome::NotRun | CallOutcome::Repeat => {
+                tool(call).is_some_and(|tool| tool.effect == Effect::Write)
+            }
             // A sub-agent's own calls say more than that it has not finished.
             CallOutcome::Unknown => {
                 tool(call).is_some_and(|tool| tool.effect == Effect::Write && !tool.sub_agent)
             }
-            CallOutcome::Ok | CallOutcome::Error | CallOutcome::Repeat => false,
+            CallOutcome::Ok | CallOutcome::Error => false,
         }));
         if spec.tools.iter().any(|tool| tool.sub_agent) {
             for child in store.runs(Filter { within: Some(run), ..Filter::default() }).await? {
@@ -71,9 +73,8 @@ pub(crate) fn print_result(
 ) -> Result<()> {
     print_answer(place, outcome, is_shown)?;
     print_reason(place, outcome);
-    if let Some(flags) = flags_to_go_on(outcome) {
-        let words: Vec<_> =
-            ["resume", outcome.run.as_str()].into_iter().chain(flags.iter().copied()).collect();
+    if let Some(words) = remedy(outcome) {
+        let words: Vec<_> = words.iter().map(String::as_str).collect();
         note(format_args!("{DIM}To go on:{DIM:#} {}", line(&place.command(&words))));
     }
     note(closing_line(outcome, undone));
@@ -95,7 +96,8 @@ pub(crate) fn print_answer(place: &Place, outcome: &Outcome, is_shown: bool) -> 
 pub(crate) fn print_reason(place: &Place, outcome: &Outcome) {
     if outcome.status == Status::Waiting {
         outcome.pending.iter().for_each(|pending| print_waiting(place, &outcome.run, pending));
-    } else if let Some(reason) = &outcome.reason {
+    }
+    if let Some(reason) = &outcome.reason {
         note(line(reason));
     }
 }
@@ -112,17 +114,27 @@ pub(crate) fn print_waiting(place: &Place, run: &RunId, pending: &Pending) {
     ));
 }
 
-fn flags_to_go_on(outcome: &Outcome) -> Option<&'static [&'static str]> {
-    let is_of_tokens =
-        outcome.reason.as_ref().is_some_and(|reason| reason.contains("max_total_tokens"));
-    match outcome.status {
-        Status::BudgetLimit if is_of_tokens => Some(&["--max-total-tokens", "N"]),
-        Status::BudgetLimit => Some(&["--max-usd", "X"]),
-        Status::StepLimit if outcome.steps == 0 => Some(&["--max-steps", "N"]),
-        Status::TimeLimit if outcome.steps == 0 => Some(&["--max-minutes", "N"]),
-        Status::Failed | Status::StepLimit | Status::TimeLimit | Status::Cancelled => Some(&[]),
-        _ => None,
-    }
+/// The command that lifts what stopped a run, less `dizgin`.
+fn remedy(outcome: &Outcome) -> Option<Vec<String>> {
+    let cap = outcome.cap_needed.map_or("X".into(), |cap| cap.to_decimal().to_string());
+    let (mut target, has_begun) = (outcome.run.clone(), outcome.steps > 0);
+    let flags: &[&str] = match outcome.cause? {
+        Cause::MaxUsd => &["--max-usd", &cap],
+        Cause::TotalUsd => {
+            target = target.root();
+            &["--total-usd", &cap]
+        }
+        Cause::MaxTotalTokens => &["--max-total-tokens", "N"],
+        Cause::MaxTokens => &["--max-tokens", "N"],
+        Cause::MaxSteps if !has_begun => &["--max-steps", "N"],
+        Cause::MaxMinutes if !has_begun => &["--max-minutes", "N"],
+        Cause::MaxSteps | Cause::MaxMinutes => &[],
+        Cause::Attachment => &["MESSAGE"],
+        Cause::Approval if outcome.pending.is_empty() => &[],
+        _ if matches!(outcome.status, Status::Failed | Status::Cancelled) => &[],
+        _ => return None,
+    };
+    Some(["resume", target.as_str()].iter().chain(flags).map(|&word| word.into()).collect())
 }
 
 fn closing_line(outcome: &Outcome, undone: &[CallReport]) -> String {
@@ -151,6 +163,7 @@ pub(crate) fn undone_parts(undone: &[CallReport]) -> impl Iterator<Item = String
     let labels = [
         (CallOutcome::Denied, "denied"),
         (CallOutcome::NotRun, "not run"),
+        (CallOutcome::Repeat, "not run a second time"),
         (CallOutcome::Unknown, "effect unknown"),
     ];
     labels.into_iter().filter_map(|(kind, label)| {

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use dizgin::text::clip;
 use dizgin::{
-    CallOutcome, Delta, Event, FailureKind, Finished, Progress, Purpose, Reply, RunId, Spec,
-    Status, Update,
+    CallOutcome, Delta, Event, FailureKind, Finished, OutputLimit, Progress, Purpose, Record,
+    Reply, RunId, Spec, Status, StopReason, Timestamp, Update,
 };
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
@@ -40,6 +40,8 @@ struct State {
     input_room: Option<usize>,
     /// The names of each run's open calls.
     calls: HashMap<RunId, Vec<String>>,
+    /// The learned limit on the reply that each run waits for, if it has one.
+    learned_limits: HashMap<RunId, u32>,
     /// What has happened while a question is on the screen.
     held: Option<String>,
     /// Something may have been typed that was not meant for the next question.
@@ -86,7 +88,7 @@ impl Screen {
                 state.delta(delta, progress.run.spec())
             }
             Update::Delta(_) => {}
-            Update::Record(record) => state.event(progress, &record.event),
+            Update::Record(record) => state.record(progress, record),
         }
     }
 
@@ -167,27 +169,35 @@ impl State {
         }
     }
 
-    fn event(&mut self, progress: &Progress<'_>, event: &Event) {
+    fn record(&mut self, progress: &Progress<'_>, record: &Record) {
         let depth = progress.depth;
-        match event {
-            Event::RequestSent(request) if depth == 0 => {
-                self.purpose = request.cue.purpose;
-                self.shown.clear();
+        match &record.event {
+            Event::RequestSent(request) => {
+                if request.limited_by == Some(OutputLimit::Learned) {
+                    self.learned_limits.insert(progress.run.id().clone(), request.max_tokens);
+                }
+                if depth == 0 {
+                    self.purpose = request.cue.purpose;
+                    self.shown.clear();
+                }
             }
             Event::Resumed => {
                 let names = progress.run.open_calls().map(|(_, name, _)| name.into());
                 self.calls.insert(progress.run.id().clone(), names.collect());
             }
             Event::Replied { reply, .. } => self.reply(progress, reply),
-            Event::RequestFailed { failure, .. } if failure.kind != FailureKind::Abandoned => {
-                let wait = match failure.kind {
-                    FailureKind::Transient(Some(wait)) | FailureKind::RateLimited(Some(wait)) => {
-                        format!(" (asked to wait {wait:.0?})")
-                    }
-                    _ => String::new(),
-                };
-                self.line(depth, &format!("{NOTICE}!{NOTICE:#} {}{wait}", line(&failure.message)));
+            Event::RequestFailed { failure, .. } | Event::CountFailed { failure, .. }
+                if failure.kind != FailureKind::Abandoned =>
+            {
+                self.trouble(progress, &failure.message, record.at);
             }
+            Event::HeldBack { .. } => {
+                self.trouble(progress, "The server limits the rate.", record.at)
+            }
+            Event::MediaRemoved(_) => self.line(
+                depth,
+                &format!("{DIM}· Pictures that the model cannot take were left out.{DIM:#}"),
+            ),
             Event::ToolFinished(finished) => self.result(progress, finished),
             Event::Summarised { .. } => {
                 self.line(depth, &format!("{DIM}· The history is now a summary.{DIM:#}"))
@@ -202,7 +212,22 @@ impl State {
         }
     }
 
+    fn trouble(&mut self, progress: &Progress<'_>, message: &str, at: Timestamp) {
+        self.learned_limits.remove(progress.run.id());
+        let wait =
+            progress.run.retry_at().map(|due| format!(" (trying again in {:.1?})", due.since(at)));
+        let text = format!("{NOTICE}!{NOTICE:#} {}{}", line(message), wait.unwrap_or_default());
+        self.line(progress.depth, &text);
+    }
+
     fn reply(&mut self, progress: &Progress<'_>, reply: &Reply) {
+        let learned = self.learned_limits.remove(progress.run.id());
+        if let Some(tokens) = learned.filter(|_| reply.stop == StopReason::MaxTokens) {
+            let words = format!(
+                "The reply passed {tokens} tokens, a limit learned from earlier ones. Asking again without it."
+            );
+            return self.line(progress.depth, &format!("{DIM}· {words}{DIM:#}"));
+        }
         let spec = progress.run.spec();
         let calls: Vec<_> =
             reply.calls.iter().map(|call| spec.unwrap_call(&call.name, &call.input)).collect();
@@ -217,10 +242,11 @@ impl State {
                 );
             }
         }
-        self.calls.insert(
-            progress.run.id().clone(),
-            calls.into_iter().map(|(name, _)| name.into()).collect(),
-        );
+        // A closing reply leaves the open calls as they are.
+        if !calls.is_empty() {
+            let names = calls.into_iter().map(|(name, _)| name.into()).collect();
+            self.calls.insert(progress.run.id().clone(), names);
+        }
     }
 
     fn result(&mut self, progress: &Progress<'_>, finished: &Finished) {

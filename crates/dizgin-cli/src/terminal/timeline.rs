@@ -86,6 +86,9 @@ impl Sheet {
     fn call(&mut self, report: &Report, call: &ToolCall) {
         let input = self.glimpse(&call.input.to_string());
         self.push(format!("  {CALL}→ {}{CALL:#} {}", line(&call.tool), line(&input)));
+        for attempt in words::attempts(call) {
+            self.push(format!("    {NOTICE}{attempt}{NOTICE:#}"));
+        }
         for decision in &call.decisions {
             self.push(format!("    {}", line(&words::decision(decision))));
         }

@@ -10,8 +10,7 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use dizgin::perform::News;
-use dizgin::{AskId, Decision, Error, ErrorKind, Limits, RunId};
+use dizgin::{AskId, Decision, Error, ErrorKind, Limits, ResumeInput, RunId};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +39,9 @@ struct Served {
 #[derive(Serialize)]
 struct Accepted {
     run: RunId,
+    /// Why the server cannot go on with the run, though it has recorded the decision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -55,6 +57,9 @@ struct Start {
 #[serde(deny_unknown_fields)]
 struct Resume {
     message: Option<String>,
+    max_tokens: Option<std::num::NonZeroU32>,
+    #[serde(default)]
+    new_server: bool,
     #[serde(default)]
     limits: LimitFlags,
 }
@@ -109,7 +114,7 @@ async fn show(State(server): Shared, Named(run): Named) -> Result<Response, Prob
 
 async fn start(State(server): Shared, Body(start): Body<Start>) -> Answer<Accepted> {
     let run = server.runner.start(start.agent.as_deref(), start.task.into(), start.limits).await?;
-    Ok((StatusCode::CREATED, Json(Accepted { run })))
+    Ok((StatusCode::CREATED, Json(Accepted { run, reason: None })))
 }
 
 async fn decide(
@@ -120,14 +125,15 @@ async fn decide(
 ) -> Answer<Accepted> {
     let by = by.map_or_else(|| terminal::person("web"), |name| format!("{name} (web)"));
     let decisions = vec![(call, Decision { approved, reason, ..Decision::no().by(by) })];
-    let news = News { decisions, ..News::default() };
-    accepted(server.runner.go_on(run, news, LimitFlags::default()).await?)
+    let input = ResumeInput { decisions, ..ResumeInput::default() };
+    accepted(run.clone(), server.runner.go_on(run, input, LimitFlags::default()).await?)
 }
 
 async fn resume(State(server): Shared, Named(run): Named, body: Body<Resume>) -> Answer<Accepted> {
-    let Body(Resume { message, limits }) = body;
-    let news = News { message: message.map(Into::into), ..News::default() };
-    accepted(server.runner.go_on(run, news, limits).await?)
+    let Body(Resume { message, limits, max_tokens, new_server }) = body;
+    let message = message.map(Into::into);
+    let input = ResumeInput { message, max_tokens, new_server, ..ResumeInput::default() };
+    accepted(run.clone(), server.runner.go_on(run, input, limits).await?)
 }
 
 async fn cancel(State(server): Shared, Named(run): Named) -> Answer<Accepted> {
@@ -136,11 +142,11 @@ async fn cancel(State(server): Shared, Named(run): Named) -> Answer<Accepted> {
             Error::new(ErrorKind::Busy, format_args!("the run {run} is not running")).into()
         );
     }
-    accepted(run)
+    accepted(run, None)
 }
 
-fn accepted(run: RunId) -> Answer<Accepted> {
-    Ok((StatusCode::ACCEPTED, Json(Accepted { run })))
+fn accepted(run: RunId, reason: Option<String>) -> Answer<Accepted> {
+    Ok((StatusCode::ACCEPTED, Json(Accepted { run, reason })))
 }
 
 impl FromRequestParts<Arc<Server>> for Named {

@@ -4,16 +4,18 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use dizgin::file::AgentFile;
-use dizgin::perform::{self, News};
+use dizgin::perform;
 use dizgin::text::counted;
 use dizgin::{
-    Agent, Approver, CancellationToken, Delta, Error, ErrorKind, Event, Journal, Launch, Progress,
-    Result, RunId, Running, Timestamp, Update, UserMessage,
+    Agent, Approver, Delta, Error, ErrorKind, Event, Journal, Launch, Progress, Result,
+    ResumeInput, RunId, Running, Timestamp, Update, UserMessage,
 };
 use tokio::sync::{RwLock, oneshot, watch};
 
 use crate::flags::LimitFlags;
 use crate::place::Place;
+use crate::session::record_only;
+use crate::system::Shutdown;
 use crate::{exit, terminal};
 
 pub(crate) struct Runner {
@@ -21,7 +23,7 @@ pub(crate) struct Runner {
     journal: Journal,
     /// The agents that can be started, by name.
     agents: BTreeMap<String, AgentFile>,
-    cancel: CancellationToken,
+    shutdown: Shutdown,
     drafts: Mutex<HashMap<RunId, watch::Receiver<Draft>>>,
     /// Each run holds this to read, so holding it to write means that all have stopped.
     at_work: RwLock<()>,
@@ -40,7 +42,7 @@ impl Runner {
     pub(crate) async fn new(
         place: &Place,
         files: Vec<AgentFile>,
-        cancel: CancellationToken,
+        shutdown: Shutdown,
     ) -> Result<Self> {
         let mut agents = BTreeMap::new();
         for file in files {
@@ -57,7 +59,7 @@ impl Runner {
             place: place.clone(),
             journal: place.journal()?,
             agents,
-            cancel,
+            shutdown,
             drafts,
             at_work,
         })
@@ -75,9 +77,9 @@ impl Runner {
         self.drafts().get(run).cloned()
     }
 
-    /// Ends when it has been cancelled and its runs have stopped.
+    /// Ends when it has been told to stop and its runs have stopped.
     pub(super) async fn finished(&self) {
-        self.cancel.cancelled().await;
+        self.shutdown.drain.cancelled().await;
         drop(self.at_work.write().await);
     }
 
@@ -103,32 +105,35 @@ impl Runner {
         self.launch(file.clone(), limits, |agent| agent.run(task)).await
     }
 
-    /// Goes on with any stored run, with the agent file that it stored.
+    /// Goes on with any stored run, with the agent file that it stored. Decisions are recorded even
+    /// if that cannot be done, and the reason is then given.
     pub(super) async fn go_on(
         self: &Arc<Self>,
         run: RunId,
-        news: News,
+        input: ResumeInput,
         limits: LimitFlags,
-    ) -> Result<RunId> {
+    ) -> Result<Option<String>> {
         let stored = self.journal.load(&run).await?.run;
         // The launch checks these again. Here they spare a stale click the loading of an agent.
-        perform::check_is_root(&stored)?;
-        news.clone().events(&stored)?;
-        if let Some(stop) = stored.stop().filter(|stop| stop.status.is_final())
-            && news.message.is_none()
-        {
+        stored.check_is_root()?;
+        if input.message.is_none() && input.clone().events(&stored)?.is_empty() {
             return Err(Error::invalid(format_args!(
-                "the run {run} is {}, and goes on only with a new message",
-                stop.status
+                "the run {run} has ended, and goes on only with a new message"
             )));
         }
-        self.launch(AgentFile::of(stored.spec())?, limits, move |agent| {
-            let launch = news.message.into_iter().fold(agent.resume(&run), Launch::say);
-            news.decisions
-                .into_iter()
-                .fold(launch, |launch, (call, answer)| launch.decide(call, answer))
-        })
-        .await
+        let (id, given) = (run.clone(), input.clone());
+        let launched = async {
+            let file = AgentFile::of(stored.spec())?;
+            self.launch(file, limits, move |agent| agent.resume(&id).input(given)).await
+        };
+        match launched.await {
+            Err(why) if !input.decisions.is_empty() && why.kind() != ErrorKind::NotFound => {
+                let reason = record_only(&self.journal, &run, input, &why).await?.reason;
+                terminal::warn(&format!("run {run}: {}", reason.as_deref().unwrap_or_default()));
+                Ok(reason)
+            }
+            launched => launched.map(|_| None),
+        }
     }
 
     /// The run has a task of its own from the first, so that a client who hangs up cannot cancel it.
@@ -148,14 +153,18 @@ impl Runner {
                     .limits(move |stated| limits.apply(stated))
                     .approver(Approver::later())
                     .watch(move |progress| note(&writer, progress))
-                    .cancel_on(&runner.cancel)
+                    .drain_on(&runner.shutdown.drain)
+                    .cancel_on(&runner.shutdown.cancel)
                     .start()
                     .await
             };
             match started.await {
                 Err(error) => drop(tell.send(Err(error))),
                 Ok(running) => {
-                    runner.drafts().insert(running.id().clone(), draft.clone());
+                    // A launch that only recorded a decision has shown no record.
+                    if draft.has_changed().unwrap_or(false) {
+                        runner.drafts().insert(running.id().clone(), draft.clone());
+                    }
                     tell.send(Ok(running.id().clone())).ok();
                     see_through(running).await;
                     runner.drafts().retain(|_, other| !other.same_channel(&draft));
@@ -168,7 +177,7 @@ impl Runner {
     async fn load(&self, file: &AgentFile) -> Result<Agent> {
         let agent = self.place.agent(file, || Ok(self.journal.clone()));
         let closing = || Err(Error::new(ErrorKind::Busy, "the server is stopping. Start it again"));
-        self.cancel.run_until_cancelled(agent).await.unwrap_or_else(closing)
+        self.shutdown.drain.run_until_cancelled(agent).await.unwrap_or_else(closing)
     }
 
     fn drafts(&self) -> MutexGuard<'_, HashMap<RunId, watch::Receiver<Draft>>> {

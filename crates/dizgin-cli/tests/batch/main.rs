@@ -1,9 +1,11 @@
 //! `dizgin batch` through the real binary, and the library's batch.
+#![cfg(test)]
 
 mod input;
 mod library;
 mod money;
 mod recovery;
+mod stops;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -76,7 +76,7 @@ fn a_run_that_is_approved_later_pays_from_the_batch() {
     folder.run(&["resume", "last", "--total-usd", &spent.to_decimal().to_string()]);
     folder
         .run(&["resume", waiting[1].outcome.run.as_str(), "--allow", "append"])
-        .ends(3, &["shares"]);
+        .ends(3, &["The batch's total is", "--total-usd"]);
     assert_eq!(mock.bill(), spent);
 }
 

@@ -83,7 +83,7 @@ fn errors_repeats_time_outs_and_cut_results_round_trip() {
         tool("slow", "sleep 60", "timeout_seconds = 1\napproval = 'allow'"),
         tool("silent", "true", "effect = 'read'"),
     ];
-    let calls = ["long", "fail", "nameless", "long", "silent", "slow"]
+    let calls = ["long", "fail", "long", "silent", "slow", "nameless"]
         .map(|name| Call::new(name, json!({})));
     let unreadable = Call { raw_input: Some("{\"a\":".into()), ..Call::new("long", json!({})) };
     let steps = [

@@ -108,7 +108,7 @@ fn decisions_and_canned_results_are_taken_in_order_and_the_last_goes_on() {
           {{ tool = 'note', result = 'Kept.' }},
           {{ tool = 'note', outcome = 'unknown' }},
         ]",
-        [1, 2, 3, 4, 5].map(call).join(", ")
+        [1, 2, 3, 4, 5].map(call).join("] }, { calls = [")
     );
     test(&note_taker(), &scenario).prints(0, &[]);
 }

@@ -58,6 +58,7 @@ fn ten_sub_agents_that_each_want_ninety_cents_share_one_dollar() {
     println!("ten sub-agents cost {}, and closed with {:?}", mock.bill(), outcome.answer);
     assert_eq!((outcome.status, outcome.usd), (Status::BudgetLimit, mock.bill()));
     assert!((Usd::from_cents(75)..=Usd::from_cents(100)).contains(&mock.bill()));
+    assert_eq!(outcome.answer.as_deref(), Some("So far, nothing."));
 }
 
 #[test]
@@ -74,5 +75,5 @@ fn a_sub_agents_own_cap_does_not_end_the_run_above_it() {
 
     assert_eq!(folder.run(RUN).ends(0, &[]).outcome().answer.as_deref(), Some("Done."));
     let told = String::from_utf8(mock.requests().pop().unwrap().body.into()).unwrap();
-    assert!(told.contains("A sub-agent used up the money"), "{told}");
+    assert!(told.contains("The sub-agent `inner` ran out of money"), "{told}");
 }

@@ -38,7 +38,8 @@ struct Toll {
 
 fn kill_at_random(kills: usize) {
     let (mut random, mut toll) = (Rng::with_seed(kills as u64), Toll::default());
-    while toll.kills < kills {
+    // Kills that all miss the writes would prove nothing, so it goes on until some have hit.
+    while toll.kills < kills || toll.interrupted_writes < kills / 5 && toll.kills < 10 * kills {
         let delegates = toll.runs % 3 == 2;
         let mock =
             Mock::new(if delegates { through_clerk(appends(LINES)) } else { appends(LINES) });
@@ -61,6 +62,7 @@ fn kill_at_random(kills: usize) {
         toll.runs += 1;
     }
     println!("{toll:?}");
+    assert!(toll.interrupted_writes >= kills / 5, "too few kills landed inside a write: {toll:?}");
 }
 
 fn through_clerk(clerk: Script) -> Script {
@@ -136,6 +138,16 @@ fn an_interrupted_write_waits_whatever_is_allowed_and_a_yes_reruns_it_under_its_
     let outcome = folder.outcome(&["approve", "last", waiting.pending[0].call.as_str()]);
     assert_eq!(outcomes(&outcome), [CallOutcome::Ok]);
     assert_eq!(lines(&folder), [key.clone(), key]);
+}
+
+#[test]
+fn the_receipt_shows_both_attempts_at_a_write_that_was_run_again() {
+    let folder = interrupted("approval = 'allow'");
+    let waiting = folder.run(RESUME).outcome();
+    folder.run(&["approve", "last", waiting.pending[0].call.as_str()]).ends(0, &[]);
+    for form in [&["show", "last"][..], &["show", "last", "--html"]] {
+        assert!(folder.run(form).stdout.contains("Attempt 1 of 2 was interrupted"));
+    }
 }
 
 #[test]

@@ -4,6 +4,8 @@
 
 mod bounds;
 mod cap;
+mod changes;
+mod clock;
 mod key;
 mod kills;
 mod races;

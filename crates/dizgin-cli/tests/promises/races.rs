@@ -52,9 +52,9 @@ fn a_yes_is_not_spent_where_the_tool_cannot_run() {
     let (folder, ask) = waiting(appends(1), &append);
     let mut without_programs = folder.command(&["approve", "last", &ask]);
     without_programs.env("PATH", folder.path("nowhere"));
-    Started::new(without_programs).finish().ends(2, &["`sh` was not found"]);
+    Started::new(without_programs).finish().ends(4, &["`sh` was not found"]);
 
-    folder.run(&["approve", "last", &ask]).ends(0, &[]);
+    folder.run(RESUME).ends(0, &[]);
     assert_eq!(lines(&folder).len(), 1);
 }
 

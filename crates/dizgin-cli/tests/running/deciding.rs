@@ -23,7 +23,7 @@ fn the_result_has_the_documented_fields() {
     let keys: Vec<_> = result.as_object().unwrap().keys().cloned().collect();
     assert_eq!(
         keys.join(" "),
-        "run status answer output reason steps usd usd_unconfirmed pending calls usage"
+        "run status cause answer output reason steps usd usd_unconfirmed pending calls usage"
     );
     let call = &result["pending"][0]["call"];
     assert_eq!(
@@ -77,8 +77,9 @@ fn a_yes_is_not_spent_where_the_tools_variable_is_missing() {
         folder.run(&with(&["--env-file", "vars", "--json"])).ends(4, &["--env-file /"]).outcome();
     let approve = ["approve", "last", waiting.pending[0].call.as_str()];
 
-    folder.run(&approve).ends(2, &["NOTES_TOKEN is not set"]);
-    folder.run(&[&approve[..], &["--env-file", "vars"]].concat()).ends(0, &[]);
+    folder.run(&approve).ends(4, &["NOTES_TOKEN is not set"]);
+    folder.run(&approve).ends(2, &["dizgin resume"]);
+    folder.run(&["resume", "last", "--env-file", "vars"]).ends(0, &[]);
     assert_eq!(folder.read("notes.txt").unwrap().lines().count(), 1);
 }
 

@@ -19,7 +19,7 @@ fn off_a_terminal_the_demo_waits_and_the_printed_command_finishes_it_on_the_scri
 
     // The run needs neither its script nor its agent file again.
     folder.write("demo.json", "");
-    folder.write("agent.toml", "");
+    std::fs::remove_file(folder.path("agent.toml")).unwrap();
     let command = waiting.stderr.lines().find(|line| line.contains("dizgin approve")).unwrap();
     let words: Vec<_> = command.split_whitespace().skip(1).collect();
     let done = folder.run(&words).ends(

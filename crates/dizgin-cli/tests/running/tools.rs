@@ -30,7 +30,7 @@ fn a_sub_agents_call_is_approved_on_the_parent_and_runs_in_its_own_folder() {
     let folder = manager();
     let waiting = folder.run(&run(&["--json"])).ends(4, &["clerk › note"]).outcome();
     let (child, call) = (format!("{}-1-1", waiting.run), waiting.pending[0].call.as_str());
-    folder.run(&["approve", &child, call]).ends(2, &["use the run that started it"]);
+    folder.run(&["approve", &child, call]).ends(2, &["the run that started it"]);
 
     assert_eq!(folder.outcome(&["approve", "last", call]).status, Status::Answered);
     assert_eq!(folder.read("office/notes.txt").unwrap().lines().count(), 1);

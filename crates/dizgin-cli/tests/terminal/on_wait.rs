@@ -98,13 +98,13 @@ fn a_wrong_one_is_refused_before_the_run() {
 fn the_model_cannot_change_it() {
     let write = |path| json!({"path": path, "text": "true"});
     let step =
-        Step::call("write_file", write("notify.sh")).and_call("write_file", write("free.sh"));
+        Step::call("write_file", write("free.sh")).and_call("write_file", write("notify.sh"));
     let folder = folder("on_wait = ['sh', 'notify.sh']\n[files]\nroot = '.'\nwrite = true")
         .with("notify.sh", "cat")
         .with_script(&Script::new([step, Step::say("Done.")]));
     let outcome = folder.outcome(&[&RUN[..], &["--allow", "write_file"]].concat());
     let ends: Vec<_> = outcome.calls.iter().map(|call| call.outcome).collect();
-    assert_eq!(ends, [CallOutcome::Error, CallOutcome::Ok]);
+    assert_eq!(ends, [CallOutcome::Ok, CallOutcome::Error]);
     assert_eq!(folder.read("notify.sh").as_deref(), Some("cat"));
 }
 

@@ -108,7 +108,7 @@ fn a_stored_run_is_decided_with_the_agent_file_that_it_stored() {
     let folder =
         folder(&boss.agent("helper", Script::new([note("milk"), note("eggs"), "Ok.".into()])));
     folder.run(&["run", "boss.toml", "Delegate.", "--script", "script.json"]).ends(4, &[]);
-    folder.write("agent.toml", "no longer TOML");
+    std::fs::remove_file(folder.path("agent.toml")).unwrap();
     let served = Served::store(&folder);
     served.post("/runs/last/approve", first_call(&served.until("waiting")));
     let call = &served.until("waiting")["pending"][0]["call"];

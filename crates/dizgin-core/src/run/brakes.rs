@@ -1,8 +1,8 @@
 //! The rules that stop a run before the model does.
 
-use super::{Run, Situation};
+use super::{Interrupt, Run, Situation};
 use crate::text::counted;
-use crate::{Status, Stop};
+use crate::{Cause, Status, Stop};
 
 /// The longest sequence of steps that counts as one round of a cycle.
 const LONGEST_ROUND: usize = 20;
@@ -13,20 +13,35 @@ impl Run {
     /// The reason to start winding down now, if there is one.
     pub(super) fn brake(&self, situation: &Situation<'_>) -> Option<Stop> {
         let winding_down = self.stopping.as_ref().map(|stop| stop.status);
-        if situation.cancelled
-            && !winding_down.is_some_and(|status| status.is_final() || status == Status::Cancelled)
+        if !winding_down.is_some_and(|status| status.is_final() || status == Status::Cancelled)
+            && let Some(stop) = self.interruption(situation.interrupt)
         {
-            return Some(Stop::new(Status::Cancelled, "The run was cancelled."));
+            return Some(stop);
         }
-        if winding_down.is_some() || self.requests.in_flight.is_some() {
+        if winding_down.is_some() || self.requests.in_flight.is_some() || self.drops_calls() {
             return None;
         }
-        if self.sub_agent_is_out_of_money {
-            let reason = "A sub-agent used up the money that the run has (max_usd).";
-            let from_above = situation.funds.is_bound_from_above();
-            return Some(Stop { from_above, ..Stop::new(Status::BudgetLimit, reason) });
+        if self.step.as_ref().is_some_and(|step| self.involves_person(step)) {
+            return None;
         }
         self.count_limit().or_else(|| self.resource_limit(situation))
+    }
+
+    fn interruption(&self, interrupt: Option<Interrupt>) -> Option<Stop> {
+        let carries_on = self.step.as_ref().is_some_and(|step| step.is_approved && !step.is_cut);
+        let (cause, reason) = match interrupt {
+            Some(Interrupt::Cancel) => (Cause::Cancelled, "The run was cancelled."),
+            Some(Interrupt::CallerCancelled) => (Cause::Interrupted, "Its caller was cancelled."),
+            Some(Interrupt::Drain) => (Cause::Interrupted, "The run was stopped for a shutdown."),
+            Some(Interrupt::Dropped) if !carries_on => {
+                (Cause::Interrupted, "The run was stopped, since nothing waited for it any more.")
+            }
+            _ if self.is_abandoned && self.step.is_none() => {
+                (Cause::Interrupted, "Its caller went on without it.")
+            }
+            _ => return None,
+        };
+        Some(Stop::new(cause, reason))
     }
 
     fn count_limit(&self) -> Option<Stop> {
@@ -36,17 +51,17 @@ impl Run {
                 "No call succeeded, or the answer was unusable, in {} running (max_errors).",
                 counted(turn.failed_steps, "step")
             );
-            Some(Stop::new(Status::ErrorLimit, reason))
+            Some(Stop::new(Cause::MaxErrors, reason))
         } else if rounds(&turn.trail) >= ROUNDS_TO_STOP {
             let reason =
                 format!("The same calls gave the same results {ROUNDS_TO_STOP} times running.");
-            Some(Stop::new(Status::Looping, reason))
+            Some(Stop::new(Cause::Cycle, reason))
         } else if turn.steps >= limits.max_steps {
             let reason = format!(
                 "The run reached its limit of {} (max_steps).",
                 counted(limits.max_steps, "step")
             );
-            Some(Stop::new(Status::StepLimit, reason))
+            Some(Stop::new(Cause::MaxSteps, reason))
         } else {
             None
         }
@@ -59,16 +74,17 @@ impl Run {
                 "The run worked for its limit of {} minutes (max_minutes).",
                 limits.max_minutes
             );
-            Some(Stop::new(Status::TimeLimit, reason))
+            Some(Stop::new(Cause::MaxMinutes, reason))
         } else if let Some(most) =
             limits.max_total_tokens.filter(|&most| funds.own.bill.usage.tokens() >= most)
         {
             Some(Stop::new(
-                Status::BudgetLimit,
+                Cause::MaxTotalTokens,
                 format!("The run used its limit of {most} tokens (max_total_tokens)."),
             ))
-        } else if self.step.is_some() && !self.could_take_step(funds) {
-            Some(self.out_of_money(funds))
+        } else if let Some(step) = self.step.as_ref().filter(|_| !self.could_send(funds)) {
+            let stalled = step.unfinished().find_map(|call| self.stalled_for_money(call, funds));
+            Some(stalled.unwrap_or_else(|| self.out_of_money(funds)))
         } else {
             None
         }

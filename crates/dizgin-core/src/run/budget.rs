@@ -1,25 +1,30 @@
-//! What a request may reserve, and what it settles for.
+//! How long a reply may be, and what its request reserves.
 
 use super::Run;
-use crate::gauge::most_tokens;
-use crate::{Billed, Funds, Price, Purpose, Request, Settlement, Status, Stop, Usage, Usd, words};
+use crate::gauge::{Gauge, most_tokens};
+use crate::{Cause, Funds, OutputLimit, Price, Purpose, Request, Stop, Usage, Usd, Wallet, words};
 
 /// With fewer output tokens than this, a request is not worth sending.
-const LEAST_OUTPUT: u32 = 1024;
-/// While the money covers this many, `max_tokens` is lowered no further.
-const AMPLE_OUTPUT: u32 = 4096;
-/// What is kept back for the closing answer.
-const CLOSING_OUTPUT: u32 = 2048;
-/// A broken stream can lose its whole output reservation, so one is only this share of what is left.
-const OUTPUT_SHARE: u64 = 8;
+const MIN_OUTPUT: u32 = 1024;
+/// A learned limit is this many times the largest reply so far.
+const LEARNED_FACTOR: u64 = 4;
+/// A batch learns its limit from so many replies.
+const REPLIES_TO_LEARN: u64 = 20;
+/// A count costs a round trip, so it must be able to buy more output tokens than this.
+const COUNT_GAIN: u32 = 256;
+/// Room for what one step adds to the prompt. A smaller prompt is expected to double at most.
+const TYPICAL_GROWTH: u64 = 4096;
+/// A stop gives its figures to this unit.
+const SHOWN_UNIT: Usd = Usd::from_nanos(100_000);
 
 /// What the wallets say to a request.
 pub(super) enum Verdict {
     /// Send it, as sized here.
     Send(Request),
-    /// It fits only if the prompt is smaller than its bound, so have it counted.
+    /// The prompt may be well below its bound, so have it counted.
     Count(Request),
-    /// It fits only if other runs' requests cost less than they reserved.
+    /// Wait until the shared wallets have this much left, since other runs' requests will cost less
+    /// than they reserved.
     Await(Usd),
     /// It does not fit.
     Refuse,
@@ -28,149 +33,248 @@ pub(super) enum Verdict {
 /// The money side of one request whose prompt has a given size.
 struct Terms<'a> {
     price: &'a Price,
+    /// What the provider bills, in hundredths of the price.
+    percent: u64,
     prompt: u64,
-    /// Searches that the provider may run and bill.
+    /// What the provider may bill besides the prompt and `max_tokens`.
     fees: Usd,
-    /// What is treated as spent already, to leave room for the closing answer.
-    kept_back: Usd,
     /// With less than this left, it is time to close.
     closing_point: Usd,
-    least_output: u32,
-    most_output: u32,
-    takes_all: bool,
+    min_output: u32,
+    max_output: u32,
+    /// What set `max_output`.
+    limited_by: OutputLimit,
 }
 
 impl Terms<'_> {
-    fn output_cost(&self, tokens: u32) -> Usd {
-        self.price.worst_case(self.prompt, tokens.into()) - self.price.worst_case(self.prompt, 0)
+    fn cost(&self, output: u32) -> Usd {
+        self.price.worst_case(self.prompt, output.into()).percent(self.percent) + self.fees
     }
 
-    fn input_cost(&self) -> Usd {
-        self.price.worst_case(self.prompt, 0)
+    /// The least that must be left for the request to be sent at all.
+    fn min_need(&self) -> Usd {
+        self.cost(self.min_output).max(self.closing_point)
     }
 
-    /// What must be left for a reply of this many tokens. The last billionth covers rounding.
-    fn need(&self, tokens: u32) -> Usd {
-        let cost = self.input_cost() + self.fees + self.output_cost(tokens);
-        (cost + self.kept_back + Usd::from_nanos(1).min(cost)).max(self.closing_point)
+    /// What must be left for a reply of this many tokens to take only half. The one more covers rounding.
+    fn need(&self, output: u32) -> Usd {
+        self.cost(output.saturating_add(1).saturating_mul(2)).max(self.min_need())
     }
 
-    fn ample_output(&self) -> u32 {
-        if self.takes_all {
-            self.most_output
-        } else {
-            AMPLE_OUTPUT.clamp(self.least_output, self.most_output)
+    /// The reply's limit, if it may have one of so many `parts` of what is left after the prompt.
+    fn size(&self, left: Usd, parts: u64) -> Option<u32> {
+        // The billionths cover the rounding in `cost`.
+        let money = (left - self.cost(0) - Usd::from_nanos(2)) / parts / self.percent * 100;
+        let tokens = u32::try_from(self.price.output_tokens(self.prompt, money));
+        (left >= self.min_need())
+            .then(|| tokens.unwrap_or(u32::MAX).clamp(self.min_output, self.max_output))
+    }
+
+    fn reserve(&self, request: Request, max_tokens: u32) -> Request {
+        let is_lowered = max_tokens < self.max_output;
+        let reserved_input = self.cost(0) - self.fees;
+        Request {
+            max_tokens,
+            limited_by: Some(if is_lowered { OutputLimit::Budget } else { self.limited_by }),
+            reserved_input,
+            reserved_output: self.cost(max_tokens) - reserved_input,
+            ..request
         }
-    }
-
-    /// Sizes a request for which at least [`Terms::need`] of the least output is left.
-    fn size(&self, request: Request, left: Usd) -> Request {
-        let buys =
-            |money| u32::try_from(self.price.output_tokens(self.prompt, money)).unwrap_or(u32::MAX);
-        let available = left - self.kept_back;
-        let wanted = buys(available / OUTPUT_SHARE).clamp(self.ample_output(), self.most_output);
-        let max_tokens = wanted.min(buys(available - self.input_cost() - self.fees));
-        let (reserved_input, reserved_output) =
-            (self.input_cost(), self.output_cost(max_tokens) + self.fees);
-        Request { max_tokens, reserved_input, reserved_output, ..request }
     }
 }
 
 impl Run {
-    /// Reserves a request's worst case, if the wallets cover it.
+    /// Sizes a request, and reserves its worst case if the wallets cover that.
+    ///
+    /// The reply may have half of what is left after the prompt. The other half pays for a lost
+    /// request or for the closing answer.
     pub(super) fn afford(&self, request: Request, funds: &Funds) -> Verdict {
-        let gauge = &self.history.gauge;
-        let said = request.say.as_deref().map_or(0, most_tokens);
-        let terms = |prompt: u64| self.terms(request.cue.purpose, prompt.saturating_add(said));
-        let (Some(bound), Some(reported)) = (terms(gauge.most), terms(gauge.least)) else {
-            return Verdict::Refuse;
+        let (purpose, prompt) = (request.cue.purpose, self.prompt_of(&request));
+        let (bound, reported) =
+            (self.terms(purpose, prompt.most, funds), self.terms(purpose, prompt.least, funds));
+        // No request follows the closing one, so that may have all of the run's own money.
+        let own_parts = if purpose == Purpose::Closing { 1 } else { 2 };
+        let size = |terms: &Terms<'_>, shared: Usd| {
+            let own = terms.size(funds.own.left_at_best(), own_parts)?;
+            Some(own.min(terms.size(shared - self.start.keep_back, 2)?))
         };
-        let (left, at_best) = (funds.left(), funds.left_at_best());
-        let (least, ample) = (bound.need(bound.least_output), bound.need(bound.ample_output()));
-
-        let count_may_help = at_best >= reported.need(reported.least_output) && !gauge.counted;
-        if count_may_help
-            && (at_best < least || gauge.has_new_media && !bound.input_cost().is_zero())
-        {
-            Verdict::Count(request)
-        } else if left < ample && ample <= at_best {
-            Verdict::Await(ample)
-        } else if least <= left {
-            Verdict::Send(bound.size(request, left))
-        } else if least <= at_best {
-            Verdict::Await(least)
-        } else {
-            Verdict::Refuse
+        let at_best = funds.shared_left_at_best();
+        let best = size(&bound, at_best);
+        let count_may_help = match (best, size(&reported, at_best)) {
+            (_, None) => false,
+            (None, Some(_)) => self.may_count(true),
+            (Some(best), Some(counted)) => {
+                let has_new_media = prompt.has_new_media && !bound.cost(0).is_zero();
+                (has_new_media || counted > best.saturating_add(COUNT_GAIN))
+                    && self.may_count(false)
+            }
+        };
+        match best {
+            _ if count_may_help => Verdict::Count(request),
+            None => Verdict::Refuse,
+            Some(best) if size(&bound, funds.shared_left()) == Some(best) => {
+                Verdict::Send(bound.reserve(request, best))
+            }
+            Some(best) => Verdict::Await((bound.need(best) + self.start.keep_back).min(at_best)),
         }
     }
 
-    /// Whether another step could follow the open calls, if their results were empty.
-    pub(super) fn could_take_step(&self, funds: &Funds) -> bool {
-        let terms = self.terms(Purpose::Step, self.history.gauge.least);
-        terms.is_some_and(|terms| terms.need(terms.least_output) <= funds.left_at_best())
+    /// Whether any request, the closing one included, could follow the open calls.
+    pub(super) fn could_send(&self, funds: &Funds) -> bool {
+        self.covers(funds, self.terms(Purpose::Closing, self.history.gauge.least, funds).min_need())
     }
 
-    /// None if no amount of money would make the request worth sending.
-    fn terms(&self, purpose: Purpose, prompt: u64) -> Option<Terms<'_>> {
-        let model = &self.spec.model;
+    /// Whether the next step would fit if its prompt were as small as it can be.
+    pub(super) fn could_step_if_counted(&self, funds: &Funds) -> bool {
+        self.covers(funds, self.terms(Purpose::Step, self.history.gauge.least, funds).min_need())
+    }
+
+    pub(super) fn covers(&self, funds: &Funds, need: Usd) -> bool {
+        let shared = funds.shared_left_at_best() - self.start.keep_back;
+        need <= funds.own.left_at_best().min(shared)
+    }
+
+    /// What a sub-agent must leave in the wallets for this run, and those above it, to close.
+    pub(super) fn keep_back_for_closing(&self) -> Usd {
+        let prompt = self.prompt_of(&self.draft(Purpose::Closing)).most;
+        let own = self.may_close().then(|| self.plain_terms(prompt).min_need());
+        self.start.keep_back + own.unwrap_or_default()
+    }
+
+    /// The size of a request's prompt, with what the request adds to the history.
+    fn prompt_of(&self, request: &Request) -> Gauge {
+        let mut prompt = self.history.gauge.clone();
+        if let Some(results) = self.results_so_far() {
+            prompt.add(&results);
+        }
+        prompt.most = prompt.most.saturating_add(request.say.as_deref().map_or(0, most_tokens));
+        prompt
+    }
+
+    /// The terms of a request that only the agent's settings limit.
+    fn plain_terms(&self, prompt: u64) -> Terms<'_> {
+        let (price, max_output) = (&self.spec.model.price, self.max_tokens());
         let searches = self.spec.server_tools.iter().map(|tool| u64::from(tool.max_searches)).sum();
-        let cut_at = self.requests.cut_at.filter(|_| purpose == Purpose::Step);
-        let least_output = match (purpose, cut_at) {
-            (_, Some(cut_at)) => Some(cut_at + 1).filter(|&more| more <= model.max_tokens)?,
-            (Purpose::Summary, _) => AMPLE_OUTPUT.min(model.max_tokens),
-            _ => LEAST_OUTPUT.min(model.max_tokens),
-        };
-        let mut terms = Terms {
-            price: &model.price,
+        let hidden =
+            price.worst_case(prompt, self.past.hidden_output) - price.worst_case(prompt, 0);
+        Terms {
+            price,
+            percent: 100 + self.past.surcharge_percent,
             prompt,
-            fees: Price::WEB_SEARCH * searches,
-            kept_back: Usd::ZERO,
+            fees: Price::WEB_SEARCH * searches + hidden + self.past.unpriced_cost,
             closing_point: Usd::ZERO,
-            least_output,
-            most_output: model.max_tokens,
-            takes_all: purpose == Purpose::Closing || cut_at.is_some(),
-        };
-        if !terms.takes_all && self.may_close() {
-            let last_step = self.past.last_step_cost;
-            let closing_input =
-                model.price.worst_case(prompt.saturating_add(most_tokens(words::CLOSE)), 0);
-            terms.kept_back = terms.output_cost(CLOSING_OUTPUT.min(model.max_tokens)) + last_step;
-            terms.closing_point = closing_input + terms.fees + terms.kept_back + last_step;
+            min_output: MIN_OUTPUT.min(max_output),
+            max_output,
+            limited_by: OutputLimit::Agent,
         }
-        Some(terms)
     }
 
+    fn terms(&self, purpose: Purpose, prompt: u64, funds: &Funds) -> Terms<'_> {
+        let mut terms = self.plain_terms(prompt);
+        let is_step = purpose == Purpose::Step;
+        let learned = self.learned_limit(funds).filter(|_| is_step);
+        for (limit, by) in
+            [(self.window_room(), OutputLimit::Window), (learned, OutputLimit::Learned)]
+        {
+            if let Some(limit) = limit.filter(|&limit| limit < terms.max_output) {
+                (terms.max_output, terms.limited_by) = (limit, by);
+            }
+        }
+        // Asking again for a reply that the budget cut is worth it only with much more room.
+        let cut_at = self.requests.budget_cut_at.filter(|_| is_step).unwrap_or(0);
+        terms.min_output = MIN_OUTPUT.max(cut_at.saturating_mul(2)).min(terms.max_output);
+        if purpose != Purpose::Closing && self.may_close() {
+            terms.closing_point = self.closing_point(prompt);
+        }
+        terms
+    }
+
+    /// What one more typical step costs, with the worst case of a closing request after it.
+    fn closing_point(&self, prompt: u64) -> Usd {
+        let (output, added) = (self.past.typical_output(), self.history.gauge.added().min(prompt));
+        let usage =
+            Usage { cache_read: prompt - added, cache_write: added, output, ..Usage::default() };
+        let growth = output.max(prompt.min(TYPICAL_GROWTH)) + most_tokens(words::CLOSE);
+        let closing = self.plain_terms(prompt.saturating_add(growth));
+        closing.price.cost(&usage).percent(closing.percent) + closing.min_need()
+    }
+
+    /// A lost request keeps its whole reservation, so where losses may repeat, replies are held to
+    /// a few times the largest so far.
+    fn learned_limit(&self, funds: &Funds) -> Option<u32> {
+        let past = &self.past;
+        let batch =
+            funds.above.iter().find(|it| it.is_total && it.replies.count >= REPLIES_TO_LEARN);
+        let largest = past.largest_output.max(batch.map_or(0, |batch| batch.replies.largest));
+        let applies = batch.is_some() || past.has_lost_request && largest > 0;
+        let limit = u32::try_from(largest.saturating_mul(LEARNED_FACTOR)).unwrap_or(u32::MAX);
+        (applies && !past.learned_limit_is_off).then_some(limit.max(MIN_OUTPUT))
+    }
+
+    /// The longest reply that fits the window, with a margin since the prompt's size is a guess.
+    fn window_room(&self) -> Option<u32> {
+        let model = &self.spec.model;
+        let window = model.context_window.filter(|_| model.api.needs_room_for_reply())?;
+        let room = window.saturating_sub(self.history.gauge.likely) / 4 * 3;
+        Some(u32::try_from(room).unwrap_or(u32::MAX).max(1))
+    }
+
+    /// The stop of a run whose next step does not fit.
     pub(super) fn out_of_money(&self, funds: &Funds) -> Stop {
-        let from_above = funds.is_bound_from_above();
-        let cap = if from_above {
-            "the cap that it shares".to_owned()
-        } else {
-            format!("its cap of {} (max_usd)", funds.own.cap)
-        };
-        let reason = format!(
-            "The run has {:.4} left of {cap}, too little for another step.",
-            funds.left_at_best()
-        );
-        Stop { from_above, ..Stop::new(Status::BudgetLimit, reason) }
-    }
-
-    /// Settles a request whose whole usage may have been reported.
-    pub(super) fn settle_reply(&self, request: &Request, usage: Option<Usage>) -> Settlement {
-        usage.map_or_else(Settlement::default, |usage| self.settlement(request.reserved(), usage))
-    }
-
-    /// Settles as much of a failed request as is known. The rest stays unconfirmed.
-    pub(super) fn settle_failure(&self, request: &Request, billed: Billed) -> Settlement {
-        match billed {
-            Billed::Nothing => self.settlement(request.reserved(), Usage::default()),
-            Billed::Prompt(usage) => self
-                .settlement(request.reserved_input, Usage { output: 0, web_searches: 0, ..usage }),
-            Billed::Unknown => Settlement::default(),
+        let prompt = self.prompt_of(&self.draft(Purpose::Step)).most;
+        let terms = self.terms(Purpose::Step, prompt, funds);
+        match self.requests.budget_cut_at {
+            Some(tokens) => {
+                let lead =
+                    format!("The reply was cut at {tokens} tokens, all that the money allowed.");
+                self.budget_stop(funds, terms.need(terms.max_output), Some(lead))
+            }
+            None => self.budget_stop(funds, terms.min_need(), None),
         }
     }
 
-    fn settlement(&self, released: Usd, usage: Usage) -> Settlement {
-        // A server that reports nonsense must not leave a record that cannot be read back.
-        Settlement { released, spent: self.spec.model.price.cost(&usage).min(Usd::MAX), usage }
+    /// A stop for lack of money. Its figures are added once the closing answer has been paid for.
+    pub(super) fn budget_stop(&self, funds: &Funds, needs: Usd, lead: Option<String>) -> Stop {
+        let stop = Stop::new(self.emptiest(funds).0, "");
+        Stop { reason: lead, needs: Some(needs), ..stop }
+    }
+
+    /// Says which wallet is empty, where its cap went, and what cap would let the run go on.
+    pub(super) fn with_figures(&self, stop: &Stop, funds: &Funds) -> Stop {
+        let Some(needs) = stop.needs else { return stop.clone() };
+        let (cause, wallet) = self.emptiest(funds);
+        let (name, key, needs) = match cause {
+            Cause::MaxUsd => ("The run's cap", "max_usd", needs),
+            Cause::TotalUsd => ("The batch's total", "total_usd", needs + self.start.keep_back),
+            _ => ("Its caller's cap", "max_usd", needs + self.start.keep_back),
+        };
+        let (cap, unconfirmed) = (wallet.cap, wallet.bill.usd_unconfirmed - wallet.settling);
+        let cap_needed = (wallet.bill.usd + unconfirmed + needs).round_up(Usd::from_cents(1));
+        let [spent, unconfirmed] = [wallet.bill.usd, unconfirmed].map(|it| it.round_to(SHOWN_UNIT));
+        let doubt = if unconfirmed.is_zero() {
+            String::new()
+        } else {
+            format!(", {unconfirmed:.4} is unconfirmed")
+        };
+        let lead = stop.reason.as_ref().map_or(String::new(), |lead| format!("{lead} "));
+        let reason = format!(
+            "{lead}{name} is {cap}: {spent:.4} is spent{doubt} and {:.4} is left. The next request \
+             needs {:.4}, so raise {key} to {cap_needed} or more.",
+            cap - spent - unconfirmed,
+            needs.round_up(SHOWN_UNIT),
+        );
+        Stop { needs: Some(needs), cap_needed: Some(cap_needed), ..Stop::new(cause, reason) }
+    }
+
+    /// The wallet that has the least left for this run.
+    fn emptiest<'a>(&self, funds: &'a Funds) -> (Cause, &'a Wallet) {
+        match funds.above.iter().min_by_key(|wallet| wallet.left_at_best()) {
+            Some(shared)
+                if shared.left_at_best() - self.start.keep_back < funds.own.left_at_best() =>
+            {
+                (if shared.is_total { Cause::TotalUsd } else { Cause::ParentMaxUsd }, shared)
+            }
+            _ => (Cause::MaxUsd, &funds.own),
+        }
     }
 }

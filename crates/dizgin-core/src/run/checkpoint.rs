@@ -6,9 +6,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CallKey, CallOutcome, CallReport, Digest, Limits, Purpose, Usd};
+use crate::{
+    CallKey, CallOutcome, CallReport, Digest, Limits, Purpose, Servers, ToolChange, Usd, is_default,
+};
 
 const WRITES_REMEMBERED: usize = 50;
+const OUTPUTS_REMEMBERED: usize = 31;
 
 /// The counts and facts that outlive a summary.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -17,7 +20,27 @@ pub struct Checkpoint {
     pub(super) limits: Limits,
     pub(super) turn: Turn,
     pub(super) steps: u32,
-    pub(super) last_step_cost: Usd,
+    /// The limit on a reply, where a resume has changed it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) max_tokens: Option<u32>,
+    /// Where the history may be sent, where a resume has changed that.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) servers: Option<Servers>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) tool_changes: Vec<ToolChange>,
+    /// The output tokens of the latest steps.
+    outputs: VecDeque<u64>,
+    pub(super) largest_output: u64,
+    /// A request may have been billed without giving a reply.
+    pub(super) has_lost_request: bool,
+    /// A learned limit has cut a reply.
+    pub(super) learned_limit_is_off: bool,
+    /// The most output that a reply had outside its `max_tokens`.
+    pub(super) hidden_output: u64,
+    /// The most that a reply cost beyond the price, in hundredths of that.
+    pub(super) surcharge_percent: u64,
+    /// The most that a reply cost although the price is zero.
+    pub(super) unpriced_cost: Usd,
     pub(super) asks: u64,
     /// The model has made the call that `tool_choice` forces.
     pub(super) forced_call_made: bool,
@@ -43,6 +66,9 @@ pub(super) struct Turn {
     pub(super) steps: u32,
     pub(super) failed_steps: u32,
     pub(super) worked: Duration,
+    /// The time spent waiting out failures since the run was last resumed.
+    pub(super) paused: Duration,
+    pub(super) has_started_call: bool,
     pub(super) nudged: bool,
     /// A hash of each recent step's calls and results.
     pub(super) trail: Vec<u64>,
@@ -67,6 +93,25 @@ impl Checkpoint {
             Purpose::Summary => self.summary_replies += 1,
             Purpose::Closing => self.closing_replies += 1,
         }
+    }
+
+    pub(super) fn has_replies(&self) -> bool {
+        self.step_replies > 0
+    }
+
+    pub(super) fn remember_output(&mut self, tokens: u64) {
+        if self.outputs.len() == OUTPUTS_REMEMBERED {
+            self.outputs.pop_front();
+        }
+        self.outputs.push_back(tokens);
+        self.largest_output = self.largest_output.max(tokens);
+    }
+
+    /// The lower median of the latest steps' output tokens.
+    pub(super) fn typical_output(&self) -> u64 {
+        let mut sorted = Vec::from_iter(self.outputs.iter().copied());
+        sorted.sort_unstable();
+        sorted.get(sorted.len().saturating_sub(1) / 2).copied().unwrap_or(0)
     }
 
     pub(super) fn remember_words(&mut self, words: &Arc<str>) {

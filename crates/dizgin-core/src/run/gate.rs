@@ -1,40 +1,24 @@
 //! The one gate that every call passes: refuse it, ask about it, or let it run.
 
+use super::questions::Question;
 use super::step::{OpenCall, Stage, Step};
-use super::{Action, Invocation, OutOfOrder, Run};
+use super::{Action, Invocation, Run, Situation};
 use crate::{
-    Approval, Ask, AskId, CallKey, CallOutcome, Decision, Effect, Pending, Timestamp, ToolChoice,
-    ToolSpec, Why, words,
+    Approval, CallKey, CallOutcome, Decision, Effect, Spec, Timestamp, ToolChoice, ToolSpec, words,
 };
-
-/// A question about a call, and how far its answer has come.
-#[derive(Clone, Debug)]
-pub(super) struct Question {
-    pub(super) pending: Pending,
-    pub(super) answer: Answer,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Answer {
-    /// The present driver's approver has not seen it.
-    NotAsked,
-    Awaited,
-    Later,
-    Given(Decision),
-}
-
-impl Question {
-    pub(super) fn new(pending: Pending) -> Self {
-        Self { pending, answer: Answer::NotAsked }
-    }
-
-    pub(super) fn decision(&self) -> Option<&Decision> {
-        if let Answer::Given(decision) = &self.answer { Some(decision) } else { None }
-    }
-}
 
 /// Why a call is answered without being run or asked about.
 type Refusal = (CallOutcome, String);
+
+/// How the earlier writes of a call's reply have gone. A later one is worse.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum EarlierWrites {
+    Succeeded,
+    /// One was denied or not run, so this one runs only on a person's own yes.
+    Denied,
+    /// One failed or has an unknown effect, so this one does not run.
+    Failed,
+}
 
 impl Run {
     /// The next action for a call whose turn it is, or none while it must wait.
@@ -42,7 +26,7 @@ impl Run {
         &self,
         step: &Step,
         call: &OpenCall,
-        now: Timestamp,
+        situation: &Situation<'_>,
     ) -> Option<Action> {
         let tool = match call.stage {
             Stage::Running | Stage::Finished(_) => return None,
@@ -51,6 +35,12 @@ impl Run {
                 Ok(tool) => tool,
                 Err((outcome, text)) => return Some(self.answer_unrun(call, outcome, &text)),
             },
+            Stage::Interrupted | Stage::Suspended if self.is_barred(call) => {
+                return Some(self.drop_call(call, situation.now));
+            }
+            Stage::Suspended if self.stalled_for_money(call, situation.funds).is_some() => {
+                return None;
+            }
             Stage::Interrupted | Stage::Suspended => call.tool(&self.spec)?,
         };
         // Once a sub-agent has started, the questions on its call are its own, and it gets a no as well as a yes.
@@ -60,20 +50,26 @@ impl Run {
                 Some(self.deny(call, decision))
             }
             None if !call.questions.is_empty() || self.needs_yes(call, tool) => {
-                self.ask(call).filter(|_| !step.is_asking())
+                self.ask(step, call, situation.allowed).filter(|_| !step.is_asking())
             }
-            _ => Some(Action::Call(self.invoke(call, tool, now))),
+            yes if matches!(call.stage, Stage::NotStarted)
+                && self.earlier_writes(step, call) == EarlierWrites::Denied
+                && !yes.is_some_and(Decision::is_persons_yes) =>
+            {
+                Some(self.answer_unrun(call, CallOutcome::NotRun, words::EARLIER_WRITE_DENIED))
+            }
+            _ => Some(Action::Call(self.invoke(call, tool, situation.now))),
         }
     }
 
     /// Before the run waits, asks about its later calls too, so that a person sees them all at once.
-    pub(super) fn ask_ahead(&self, step: &Step) -> Option<Action> {
+    pub(super) fn ask_ahead(&self, step: &Step, allowed: &[String]) -> Option<Action> {
         let will_ask = |call: &&OpenCall| {
             matches!(call.stage, Stage::NotStarted)
                 && !step.has_open_twin(call)
                 && self.screen(step, call).is_ok_and(|tool| self.needs_yes(call, tool))
         };
-        step.unfinished().filter(will_ask).find_map(|call| self.ask(call))
+        step.unfinished().filter(will_ask).find_map(|call| self.ask(step, call, allowed))
     }
 
     /// The call's tool, if the call is fit to be run or put to a person.
@@ -85,6 +81,9 @@ impl Run {
         if let Some(choice) = self.forced_call() {
             return Err(error(words::must_call(choice)));
         }
+        if let Some(first) = call.duplicate_of {
+            return Err((CallOutcome::Repeat, words::duplicate(first)));
+        }
         if step.follows_failed_action(call) {
             return Err((CallOutcome::NotRun, words::EARLIER_ACTION_FAILED.into()));
         }
@@ -94,11 +93,17 @@ impl Run {
         if let Some(text) = &call.unreadable {
             return Err(error(words::unreadable_input(text)));
         }
+        if tool.approval_for(call.effect) == Approval::Deny {
+            return Err((CallOutcome::Denied, words::FORBIDDEN.into()));
+        }
+        if call.has_old_schema {
+            return Err((CallOutcome::NotRun, words::schema_changed(&tool.input_schema)));
+        }
         tool.input_schema
             .check(&call.input)
             .map_err(|problem| error(words::bad_input(&problem)))?;
-        if tool.approval_for(call.effect) == Approval::Deny {
-            return Err((CallOutcome::Denied, words::FORBIDDEN.into()));
+        if self.earlier_writes(step, call) == EarlierWrites::Failed {
+            return Err((CallOutcome::NotRun, words::EARLIER_WRITE_FAILED.into()));
         }
         match self.seen.get(&call.fingerprint) {
             Some(seen) if call.effect != Effect::Read => {
@@ -108,7 +113,38 @@ impl Run {
         }
     }
 
-    fn needs_yes(&self, call: &OpenCall, tool: &ToolSpec) -> bool {
+    /// The writes of one reply depend on each other: a mail announces the refund before it.
+    fn earlier_writes(&self, step: &Step, call: &OpenCall) -> EarlierWrites {
+        let judge = |earlier: &OpenCall| {
+            let result = earlier.result()?;
+            // A call whose tool is unknown may have been meant as a write.
+            if earlier.tool(&self.spec).is_none_or(|tool| *tool.name == *Spec::CALL_TOOL) {
+                return Some(EarlierWrites::Denied);
+            }
+            let has_failed = result.outcome == CallOutcome::Error || earlier.has_old_schema;
+            (earlier.effect == Effect::Write).then_some(
+                match result.inner.unwrap_or(result.outcome) {
+                    _ if has_failed => EarlierWrites::Failed,
+                    CallOutcome::Ok | CallOutcome::Repeat => EarlierWrites::Succeeded,
+                    CallOutcome::Denied | CallOutcome::NotRun => EarlierWrites::Denied,
+                    CallOutcome::Error | CallOutcome::Unknown => EarlierWrites::Failed,
+                },
+            )
+        };
+        let earlier =
+            step.calls.iter().take_while(|it| it.id < call.id && call.effect == Effect::Write);
+        earlier.filter_map(judge).max().unwrap_or(EarlierWrites::Succeeded)
+    }
+
+    /// Whether a call that has started before may not start again, since its tool has changed.
+    pub(super) fn is_barred(&self, call: &OpenCall) -> bool {
+        call.has_old_schema
+            || call
+                .tool(&self.spec)
+                .is_some_and(|it| it.approval_for(call.effect) == Approval::Deny)
+    }
+
+    pub(super) fn needs_yes(&self, call: &OpenCall, tool: &ToolSpec) -> bool {
         match call.stage {
             Stage::NotStarted => {
                 tool.approval_for(call.effect) == Approval::Ask || self.may_have_happened(call)
@@ -117,35 +153,9 @@ impl Run {
         }
     }
 
-    fn may_have_happened(&self, call: &OpenCall) -> bool {
+    pub(super) fn may_have_happened(&self, call: &OpenCall) -> bool {
         matches!(call.stage, Stage::Interrupted)
             || self.past.unknown_writes.contains_key(&call.fingerprint)
-    }
-
-    /// The call's first question that the approver has not seen.
-    fn ask(&self, call: &OpenCall) -> Option<Action> {
-        let pending = if call.questions.is_empty() {
-            Pending {
-                call: self.id.ask(self.past.asks),
-                tool: call.name.clone(),
-                input: call.input.clone(),
-                why: if matches!(call.stage, Stage::Interrupted) {
-                    Why::Interrupted
-                } else {
-                    Why::Approval
-                },
-                may_repeat: self.may_have_happened(call),
-                preview: None,
-                via: Vec::new(),
-            }
-        } else {
-            call.questions
-                .iter()
-                .find(|question| question.answer == Answer::NotAsked)?
-                .pending
-                .clone()
-        };
-        Some(Action::Ask(Ask { call: call.id, pending }))
     }
 
     fn deny(&self, call: &OpenCall, decision: &Decision) -> Action {
@@ -154,18 +164,23 @@ impl Run {
             Stage::NotStarted => {
                 self.answer_unrun(call, CallOutcome::Denied, &words::denied(reason))
             }
-            _ => self.answer_unrun(call, CallOutcome::Unknown, &words::not_run_again(reason)),
+            _ => {
+                let text = words::with_output(words::not_run_again(reason), &call.output);
+                self.answer_unrun(call, CallOutcome::Unknown, &text)
+            }
         }
     }
 
-    fn invoke(&self, call: &OpenCall, tool: &ToolSpec, now: Timestamp) -> Invocation {
+    pub(super) fn invoke(&self, call: &OpenCall, tool: &ToolSpec, now: Timestamp) -> Invocation {
         let decided = |question: &Question| {
             Some((question.pending.call.clone(), question.decision()?.clone()))
         };
         let looked_at = (call.questions.iter())
             .find(|question| question.decision().is_some_and(|yes| !yes.is_standing));
+        let is_approved = self.step.as_ref().is_some_and(|step| step.is_approved);
         // Cutting a write short would leave its effect unknown, so the run's time limit lets one finish.
-        let time_left = (call.effect != Effect::Write).then(|| self.time_left(now));
+        let is_timed = call.effect != Effect::Write && !is_approved;
+        let time_left = is_timed.then(|| self.time_left(now));
         Invocation {
             call: call.id,
             tool: call.name.clone(),
@@ -175,6 +190,8 @@ impl Run {
             timeout: tool.timeout.into_iter().chain(time_left).min().filter(|_| !tool.sub_agent),
             approved_preview: looked_at.and_then(|question| question.pending.preview.clone()),
             decisions: call.questions.iter().filter_map(decided).collect(),
+            is_approved,
+            abandons: false,
         }
     }
 
@@ -186,31 +203,16 @@ impl Run {
             .cloned()
             .unwrap_or_else(|| self.id.key_of(call.id))
     }
+}
 
-    pub(super) fn take_ask(&mut self, Ask { call, pending }: &Ask) -> Result<(), OutOfOrder> {
-        let asked = Question { pending: pending.clone(), answer: Answer::Awaited };
-        match self.open_question(&pending.call) {
-            Ok(question) => *question = asked,
-            Err(_) => {
-                self.open_call(*call)?.questions.push(asked);
-                self.past.asks += 1;
-            }
-        }
-        Ok(())
+/// Whether a yes to the preview `approved` still covers a call whose preview is now `present`.
+///
+/// They must be the same, except that a unified diff's context and line numbers may have shifted.
+pub fn preview_holds(approved: &str, present: Option<&str>) -> bool {
+    fn changes(preview: &str) -> impl Iterator<Item = &str> {
+        let is_diff = preview.starts_with("--- ") && preview.contains("\n@@ -");
+        let is_context = move |line: &&str| is_diff && line.starts_with([' ', '@']);
+        preview.split_inclusive('\n').filter(move |line| !is_context(line))
     }
-
-    pub(super) fn defer(&mut self, ask: &AskId) -> Result<(), OutOfOrder> {
-        self.open_question(ask).map(|question| question.answer = Answer::Later)
-    }
-
-    pub(super) fn decide(&mut self, ask: &AskId, decision: &Decision) -> Result<(), OutOfOrder> {
-        self.open_question(ask).map(|question| question.answer = Answer::Given(decision.clone()))
-    }
-
-    fn open_question(&mut self, ask: &AskId) -> Result<&mut Question, OutOfOrder> {
-        let calls = self.step.iter_mut().flat_map(|step| &mut step.calls);
-        (calls.flat_map(|call| &mut call.questions))
-            .find(|question| question.pending.call == *ask && question.decision().is_none())
-            .ok_or(OutOfOrder("that question is not open"))
-    }
+    present.is_some_and(|present| changes(present).eq(changes(approved)))
 }

@@ -4,27 +4,38 @@ mod action;
 mod brakes;
 mod budget;
 mod checkpoint;
+mod clock;
+mod closing;
+mod failures;
 mod gate;
 mod memory;
+mod questions;
 mod replies;
 mod requests;
 mod results;
+mod resume;
+mod settlement;
 mod step;
+mod sub_agents;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-pub use action::{Action, CallEnd, Invocation, Situation};
+pub use action::{Action, CallEnd, Interrupt, Invocation, Situation};
 pub use checkpoint::Checkpoint;
+use closing::Branch;
+use failures::{Counting, Retries};
+pub use gate::preview_holds;
 use requests::Requests;
 use results::Seen;
+pub use resume::{InvalidResume, ResumeInput, check_message, check_servers};
 use serde_json::Value;
 use step::Step;
+pub use sub_agents::SubAgentEnd;
 
 use crate::{
-    Bill, CallId, Digest, Event, History, Limits, Message, Outcome, Pending, Record, RunId, Spec,
-    Start, Status, Stop, Timestamp, UserMessage, words,
+    Bill, CallId, Cause, Digest, Event, History, Limits, Message, Outcome, Pending, Purpose,
+    Record, RunId, Spec, Start, Status, Stop, Timestamp, UserMessage, words,
 };
 
 /// A record that cannot follow those before it.
@@ -53,7 +64,10 @@ pub struct Run {
     seen: HashMap<Digest, Seen>,
     answer: Option<String>,
     output: Option<Value>,
-    sub_agent_is_out_of_money: bool,
+    /// The closing answer, until it is known whether it joins the history.
+    branch: Option<Branch>,
+    /// The run is a sub-agent's, and its caller no longer wants it.
+    is_abandoned: bool,
     stopping: Option<Stop>,
     stopped: bool,
     last_record: Timestamp,
@@ -71,7 +85,8 @@ impl Run {
             seen: HashMap::new(),
             answer: None,
             output: None,
-            sub_agent_is_out_of_money: false,
+            branch: None,
+            is_abandoned: false,
             stopping: None,
             stopped: false,
             last_record: at,
@@ -93,7 +108,7 @@ impl Run {
             return Action::Wait(None);
         }
         match (&self.step, &self.stopping) {
-            (Some(step), _) => self.next_for_calls(step, situation.now),
+            (Some(step), _) => self.next_for_calls(step, situation),
             (None, Some(stop)) => self.close(stop, situation),
             (None, None) => self.next_request(situation),
         }
@@ -105,33 +120,44 @@ impl Run {
     ///
     /// If it cannot follow those before it, as a second decision on one question cannot.
     pub fn apply(&mut self, record: &Record) -> Result<(), OutOfOrder> {
-        if !matches!(record.event, Event::Resumed) {
-            self.past.turn.worked = self.worked(record.at);
-        }
-        self.last_record = record.at;
+        self.advance_clock(record);
+        let at = record.at;
         match &record.event {
             Event::Started(_) => return Err(OutOfOrder("the run has started already")),
             Event::UserSaid(message) => self.hear(message),
             Event::Resumed => self.resume(),
             Event::LimitsChanged(limits) => self.change_limits(*limits),
-            Event::Counted(tokens) => self.history.gauge.count(*tokens),
+            Event::MaxTokensChanged(tokens) => self.past.max_tokens = Some(*tokens),
+            Event::ToolsChanged(changes) => self.change_tools(changes),
+            Event::ServersChanged(servers) => self.past.servers = Some(servers.clone()),
+            Event::Abandoned => (self.is_abandoned, self.stopping) = (true, None),
+            Event::Counted(tokens) => self.take_count(*tokens),
+            Event::CountFailed { purpose, failure } => {
+                self.take_count_failure(*purpose, failure, at)
+            }
+            Event::HeldBack { purpose, wait } => self.hold_back(*purpose, *wait, at),
             Event::RequestSent(request) => self.send(request)?,
-            Event::Replied { reply, settlement } => self.take_reply(reply, settlement.spent)?,
-            Event::RequestFailed { failure, .. } => self.take_failure(failure, record.at)?,
+            Event::Replied { reply, settlement } => self.take_reply(reply, settlement)?,
+            Event::RequestFailed { failure, .. } => self.take_failure(failure, at)?,
             Event::Asked(ask) => self.take_ask(ask)?,
             Event::Deferred(ask) => self.defer(ask)?,
             Event::Decided { ask, decision } => self.decide(ask, decision)?,
-            Event::ToolStarted { call, .. } => self.start_call(*call)?,
-            Event::ToolSuspended { call, pending } => self.open_call(*call)?.suspend(pending),
-            Event::ToolStalled { call, reason } => {
-                self.open_call(*call)?.suspend(&[]);
-                self.halt(Stop::outage(reason));
+            Event::Notified(asks) => self.mark_notified(asks),
+            Event::ToolStarted { call, .. } => self.start_call(*call, at)?,
+            Event::ToolSuspended { call, pending, progress } => {
+                self.suspend(*call, pending, progress.as_ref())?;
             }
-            Event::ToolInterrupted(call) => self.open_call(*call)?.lose(),
+            Event::ToolStalled { call, reason, cause, needs, pending, progress } => {
+                self.suspend(*call, pending, progress.as_ref())?;
+                self.take_stall(*call, reason, cause.unwrap_or(Cause::Outage), *needs);
+            }
+            Event::ToolNotStarted { call, reason } => self.withdraw(*call, reason.as_deref())?,
+            Event::ToolInterrupted(interrupted) => self.take_interruption(interrupted)?,
             Event::ToolFinished(finished) => self.take_result(finished)?,
             Event::Summarised { opening, checkpoint } => self.restart(opening, checkpoint),
             Event::Shrunk(shrink) => self.shrink(*shrink),
-            Event::Stopping(stop) => self.stopping = Some(stop.clone()),
+            Event::MediaRemoved(calls) => self.remove_media(calls),
+            Event::Stopping(stop) => self.wind_down(stop),
             Event::Stopped(stop) => (self.stopping, self.stopped) = (Some(stop.clone()), true),
         }
         self.deliver_messages();
@@ -143,7 +169,7 @@ impl Run {
         &self.id
     }
 
-    /// What was fixed when it started.
+    /// Its agent as it started, with any tools that a resume has changed.
     pub fn spec(&self) -> &Arc<Spec> {
         &self.spec
     }
@@ -156,6 +182,11 @@ impl Run {
     /// Its brakes as they are now.
     pub fn limits(&self) -> Limits {
         self.past.limits
+    }
+
+    /// The most that one reply may have, as it is now.
+    pub fn max_tokens(&self) -> u32 {
+        self.past.max_tokens.unwrap_or(self.spec.model.max_tokens)
     }
 
     /// What the model is sent.
@@ -186,9 +217,25 @@ impl Run {
 
     /// Its result, if it has stopped. The bill is that of its own wallet.
     pub fn outcome(&self, bill: &Bill) -> Option<Outcome> {
-        self.stop().map(|stop| Outcome {
+        let stop = self.stop()?;
+        Some(if stop.status == Status::Waiting && self.pending().next().is_none() {
+            self.waiting_outcome(bill, "Its calls are decided. Resume the run to go on.")
+        } else {
+            self.outcome_at(stop, bill)
+        })
+    }
+
+    /// The result for a process that has recorded a decision, and cannot go on for this reason.
+    pub fn waiting_outcome(&self, bill: &Bill, reason: impl Into<String>) -> Outcome {
+        self.outcome_at(&Stop::new(Cause::Approval, reason), bill)
+    }
+
+    fn outcome_at(&self, stop: &Stop, bill: &Bill) -> Outcome {
+        Outcome {
             run: self.id.clone(),
             status: stop.status,
+            cause: stop.cause,
+            cap_needed: stop.cap_needed,
             answer: self.answer.clone(),
             output: self.output.clone(),
             reason: stop.reason.clone(),
@@ -198,57 +245,72 @@ impl Run {
             pending: self.pending().cloned().collect(),
             calls: self.past.calls().chain(self.step.iter().flat_map(Step::reports)).collect(),
             usage: bill.usage,
-        })
-    }
-
-    /// How much working time is left at this moment.
-    pub fn time_left(&self, now: Timestamp) -> Duration {
-        self.past.limits.max_time().saturating_sub(self.worked(now))
-    }
-
-    fn worked(&self, now: Timestamp) -> Duration {
-        let waits_for_person =
-            self.stopped || self.step.as_ref().is_some_and(Step::waits_only_for_approver);
-        self.past.turn.worked
-            + if waits_for_person { Duration::ZERO } else { now.since(self.last_record) }
+        }
     }
 
     fn hear(&mut self, message: &UserMessage) {
         self.start_counts_afresh();
+        self.seen.clear();
         self.requests.said_before_pause.clear();
+        self.requests.budget_cut_at = None;
+        if std::mem::take(&mut self.requests.was_cut) {
+            self.count_reply(Purpose::Step);
+        }
+        if std::mem::take(&mut self.requests.attachment_refused) {
+            self.history.remove_attached_media(&self.spec, self.history.first_unanswered());
+        }
         self.inbox.push(message.clone());
         (self.stopping, self.stopped) = (None, false);
     }
 
+    /// The driver is a new one. A lost request's reservation stays in the wallet, unconfirmed.
     fn resume(&mut self) {
         let stop = self.stopping.take();
-        let status = stop.as_ref().map(|stop| stop.status);
+        let cause = stop.as_ref().and_then(|stop| stop.cause);
+        self.requests.tries_at_once = cause == Some(Cause::Outage);
         if !self.stopped {
             // A run that died while winding down finishes doing so, unless a cancel was the cause.
             self.stopping = stop.filter(|stop| stop.status != Status::Cancelled);
-        } else if status.is_some_and(Status::is_limit) {
+        } else if cause.is_some_and(|it| it.status().is_limit() && !it.is_shared_wallet()) {
             self.start_counts_afresh();
+        } else {
+            (self.requests.refused, self.requests.closed) = (None, false);
         }
-        self.stopped = false;
+        (self.stopped, self.is_abandoned) = (false, false);
         self.history.gauge.counted = false;
-        self.requests.lose();
+        self.past.turn.paused = Default::default();
+        (self.requests.retries, self.requests.counting) = (Retries::default(), Counting::Works);
+        if let Some(lost) = self.requests.in_flight.take() {
+            self.requests.count_unanswered(lost.cue.purpose);
+            self.past.has_lost_request = true;
+        }
         if let Some(step) = &mut self.step {
             step.lose();
         }
     }
 
-    /// A run that died while winding down at a limit is judged again, by the new ones.
     fn change_limits(&mut self, limits: Limits) {
         self.past.limits = limits;
-        self.sub_agent_is_out_of_money = false;
+        self.release_brake();
+    }
+
+    /// Has a run that is winding down at a limit, or died doing so, judged again.
+    fn release_brake(&mut self) {
         self.stopping.take_if(|stop| !self.stopped && stop.status.is_limit());
     }
 
     fn start_counts_afresh(&mut self) {
-        self.sub_agent_is_out_of_money = false;
         self.past.turn = checkpoint::Turn::default();
         self.requests.start_afresh();
-        self.seen.clear();
+        // Calls that a limit left open are judged as they would have been then.
+        if self.step.is_none() {
+            self.seen.clear();
+        }
+    }
+
+    fn wind_down(&mut self, stop: &Stop) {
+        self.requests.attachment_refused |= stop.cause == Some(Cause::Attachment);
+        self.stopping = Some(stop.clone());
     }
 
     /// Moves waiting messages into the history, once that leaves it valid.
@@ -259,6 +321,7 @@ impl Run {
         if is_busy || self.inbox.is_empty() {
             return;
         }
+        self.join_branch();
         for message in std::mem::take(&mut self.inbox) {
             self.past.remember_words(&message.text);
             self.history.push(Message::User(message));

@@ -2,27 +2,32 @@
 
 use serde_json::Value;
 
+use super::failures::Retries;
 use super::step::Step;
 use super::{OutOfOrder, Run};
+use crate::gauge::likely_tokens;
 use crate::text::{clip, is_blank};
 use crate::{
-    CallOutcome, CallReport, Message, Purpose, Reply, Request, Shrink, Status, Stop, StopReason,
-    ToolChoice, Usd, bounds, words,
+    CallOutcome, CallReport, Cause, OutputLimit, Purpose, Reply, Request, Settlement, Stop,
+    StopReason, ToolChoice, bounds, words,
 };
 
 impl Run {
-    pub(super) fn take_reply(&mut self, reply: &Reply, cost: Usd) -> Result<(), OutOfOrder> {
+    pub(super) fn take_reply(
+        &mut self,
+        reply: &Reply,
+        paid: &Settlement,
+    ) -> Result<(), OutOfOrder> {
         let request =
             self.requests.in_flight.take().ok_or(OutOfOrder("no request is in flight"))?;
         let purpose = request.cue.purpose;
-        self.past.count_reply(purpose);
-        (self.requests.unanswered, self.requests.retries) = Default::default();
+        self.learn_from_bill(reply, paid);
+        self.requests.retries = Retries::default();
         if purpose == Purpose::Step {
-            (self.requests.tools_off, self.requests.closed) = (false, false);
-            self.history.gauge.report(reply.usage);
-            self.take_step(&request, reply, cost);
+            self.take_step(&request, reply);
             return Ok(());
         }
+        self.count_reply(purpose);
         // Asked for words, the model called a tool: ask once more, with tools off.
         self.requests.tools_off =
             !reply.calls.is_empty() && request.tool_choice != ToolChoice::None;
@@ -34,24 +39,35 @@ impl Run {
         Ok(())
     }
 
-    fn take_step(&mut self, request: &Request, reply: &Reply, cost: Usd) {
-        let was_cut_before = self.requests.cut_at.take().is_some();
-        let was_lowered = request.max_tokens < self.spec.model.max_tokens;
-        match &reply.stop {
-            StopReason::ContextWindowExceeded => {
-                self.requests.must_shrink = Some(Shrink::OldResults)
-            }
-            StopReason::MaxTokens if was_lowered && !was_cut_before => {
-                self.requests.cut_at = Some(request.max_tokens)
-            }
-            StopReason::MaxTokens if was_lowered => self.halt(Stop::new(
-                Status::BudgetLimit,
-                "The reply was cut off, and the money left (max_usd) does not buy a longer one.",
-            )),
-            _ => {
+    pub(super) fn count_reply(&mut self, purpose: Purpose) {
+        self.past.count_reply(purpose);
+        self.requests.unanswered = Default::default();
+    }
+
+    fn take_step(&mut self, request: &Request, reply: &Reply) {
+        (self.requests.tools_off, self.requests.closed) = (false, false);
+        (self.requests.budget_cut_at, self.requests.attachment_refused) = (None, false);
+        self.history.gauge.report(reply.usage);
+        let output = reply.usage.map(|usage| usage.output);
+        self.past.remember_output(output.unwrap_or(likely_tokens(reply.raw.get().len() as u64)));
+        let is_cut = reply.stop == StopReason::MaxTokens;
+        self.requests.was_cut =
+            is_cut && request.limited_by.is_some() && output >= Some(request.max_tokens.into());
+        if self.requests.was_cut {
+            self.requests.count_unanswered(Purpose::Step);
+        } else {
+            self.count_reply(Purpose::Step);
+        }
+        // Format 1 asked once more for a reply that any lowered limit had cut.
+        let is_lowered = request.max_tokens < self.spec.model.max_tokens;
+        match request.limited_by.or(is_lowered.then_some(OutputLimit::Learned)).filter(|_| is_cut) {
+            _ if reply.stop == StopReason::ContextWindowExceeded => self.overflow(),
+            Some(OutputLimit::Window) => self.overflow(),
+            Some(OutputLimit::Learned) => self.past.learned_limit_is_off = true,
+            Some(OutputLimit::Budget) => self.requests.budget_cut_at = Some(request.max_tokens),
+            Some(OutputLimit::Agent) | None => {
                 self.past.steps += 1;
                 self.past.turn.steps += 1;
-                self.past.last_step_cost = cost;
                 (self.answer, self.output) = (None, None);
                 self.follow_stop_reason(request, reply);
             }
@@ -59,13 +75,10 @@ impl Run {
     }
 
     fn follow_stop_reason(&mut self, request: &Request, reply: &Reply) {
-        let reason = match &reply.stop {
+        let (cause, reason) = match &reply.stop {
             _ if reply.calls.len() > bounds::CALLS_PER_STEP => {
-                format!(
-                    "The reply has {} calls, over the limit of {}.",
-                    reply.calls.len(),
-                    bounds::CALLS_PER_STEP
-                )
+                let (calls, most) = (reply.calls.len(), bounds::CALLS_PER_STEP);
+                (Cause::BadReply, format!("The reply has {calls} calls, over the limit of {most}."))
             }
             StopReason::ToolUse | StopReason::EndTurn | StopReason::PauseTurn => {
                 return self.keep(reply);
@@ -76,23 +89,25 @@ impl Run {
             }
             StopReason::MaxTokens => {
                 self.answer = Some(reply.text.clone()).filter(|text| !is_blank(text));
-                format!(
-                    "The reply was cut off at {} tokens. Raise max_tokens for the next run, or ask for less.",
+                let reason = format!(
+                    "The reply was cut off at {} tokens. Resume with a higher max_tokens, or ask for less.",
                     request.max_tokens
-                )
+                );
+                (Cause::MaxTokens, reason)
             }
             StopReason::Refusal(why) if is_blank(why) => {
-                "The model stopped with a refusal.".to_owned()
+                (Cause::Refusal, "The model stopped with a refusal.".to_owned())
             }
             StopReason::Refusal(why) => {
-                format!("The model stopped with a refusal: {}", clip(why, 500))
+                (Cause::Refusal, format!("The model stopped with a refusal: {}", clip(why, 500)))
             }
             StopReason::Other(name) => {
-                format!("The model stopped for an unknown reason, `{}`.", clip(name, 100))
+                let name = clip(name, 100);
+                (Cause::BadReply, format!("The model stopped for an unknown reason, `{name}`."))
             }
         };
         self.report_unrun(reply);
-        self.halt(Stop::new(Status::ModelStopped, reason));
+        self.halt(Stop::new(cause, reason));
     }
 
     fn report_unrun(&mut self, dropped: &Reply) {
@@ -156,7 +171,7 @@ impl Run {
     }
 
     /// The answer's value, if the agent has an output schema.
-    fn read_output(&self, text: &str) -> Result<Option<Value>, String> {
+    pub(super) fn read_output(&self, text: &str) -> Result<Option<Value>, String> {
         let Some(schema) = &self.spec.output_schema else { return Ok(None) };
         let value = serde_json::from_str(unfenced(text))
             .map_err(|error| format!("it is not JSON ({error})"))?;
@@ -167,23 +182,6 @@ impl Run {
             return Err(format!("it is nested more than {} levels deep", bounds::JSON_DEPTH));
         }
         schema.check(&value).map(|()| Some(value))
-    }
-
-    fn take_closing_answer(&mut self, request: &Request, reply: &Reply) {
-        self.requests.closed = true;
-        if is_blank(&reply.text)
-            || !matches!(reply.stop, StopReason::EndTurn | StopReason::MaxTokens)
-        {
-            return;
-        }
-        self.answer = Some(reply.text.clone());
-        self.output = self.read_output(&reply.text).ok().flatten();
-        if let Some(words) = request.say.as_ref().filter(|_| reply.is_complete_text()) {
-            self.history.push(Message::User(words.into()));
-            self.history.gauge.report(reply.usage);
-            self.history.push_reply(self.past.steps, reply);
-            self.requests.paused = false;
-        }
     }
 }
 

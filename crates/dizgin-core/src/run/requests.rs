@@ -1,20 +1,12 @@
-//! Which request comes next, and what follows when one fails.
+//! Which request comes next.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::budget::Verdict;
+use super::failures::{Counting, Retries};
+use super::memory::Refused;
 use super::{Action, OutOfOrder, Run, Situation};
-use crate::text::counted;
-use crate::{
-    Cue, Digest, Event, Failure, FailureKind, Message, Purpose, Reply, Request, Shrink, Status,
-    Stop, Timestamp, ToolChoice, Usd, words,
-};
-
-const RETRIES: u32 = 4;
-const SHORTEST_WAIT: Duration = Duration::from_millis(100);
-const FIRST_BACKOFF: Duration = Duration::from_millis(500);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
+use crate::{Cue, Event, Failure, Message, Purpose, Reply, Request, ToolChoice, Usd, words};
 
 /// The state of the exchange with the model.
 #[derive(Clone, Debug, Default)]
@@ -22,10 +14,14 @@ pub(super) struct Requests {
     pub(super) in_flight: Option<Request>,
     /// The purpose and number of the attempts that have given no reply since the last that did.
     pub(super) unanswered: (Purpose, u32),
-    pub(super) retries: u32,
-    retry_at: Timestamp,
-    /// The lowered `max_tokens` that the last reply reached.
-    pub(super) cut_at: Option<u32>,
+    pub(super) retries: Retries,
+    pub(super) counting: Counting,
+    /// The run was resumed after an outage, so it tries at once, whatever other runs were told.
+    pub(super) tries_at_once: bool,
+    /// The last reply filled its `max_tokens`, so the next request asks for the same one again.
+    pub(super) was_cut: bool,
+    /// The `max_tokens` that the budget allowed the last reply, if it was cut there.
+    pub(super) budget_cut_at: Option<u32>,
     /// The model called a tool when it was asked for a summary or a closing answer.
     pub(super) tools_off: bool,
     /// The last reply is a paused turn, to be sent back as it is.
@@ -35,8 +31,10 @@ pub(super) struct Requests {
     /// No text may be added until the provider has finished its own call.
     pub(super) server_call_open: bool,
     pub(super) closed: bool,
-    /// The provider refused the history, which must shrink at least this far.
-    pub(super) must_shrink: Option<Shrink>,
+    /// The provider refused the history, which must change before it is sent again.
+    pub(super) refused: Option<Refused>,
+    /// It refused the latest message's attachments, which are left out once a new message comes.
+    pub(super) attachment_refused: bool,
     /// A summary that is about to replace the history.
     pub(super) summary: Option<String>,
     /// After a failed summary, the size that the history must pass before the next try.
@@ -44,16 +42,8 @@ pub(super) struct Requests {
 }
 
 impl Requests {
-    /// The driver is a new one. A lost request's reservation stays in the wallet, unconfirmed.
-    pub(super) fn lose(&mut self) {
-        if let Some(request) = self.in_flight.take() {
-            self.count_unanswered(request.cue.purpose);
-        }
-        self.retries = 0;
-    }
-
     pub(super) fn start_afresh(&mut self) {
-        (self.cut_at, self.summary, self.must_shrink) = (None, None, None);
+        (self.summary, self.refused) = (None, None);
         (self.tools_off, self.closed) = (false, false);
     }
 
@@ -61,7 +51,7 @@ impl Requests {
         if self.unanswered.0 == purpose { self.unanswered.1 } else { 0 }
     }
 
-    fn count_unanswered(&mut self, purpose: Purpose) {
+    pub(super) fn count_unanswered(&mut self, purpose: Purpose) {
         self.unanswered = (purpose, self.attempts(purpose) + 1);
     }
 }
@@ -76,9 +66,7 @@ impl Run {
         let request =
             self.requests.in_flight.as_ref().ok_or(OutOfOrder("no request is in flight"))?;
         Ok(match result {
-            Ok(reply) => {
-                Event::Replied { settlement: self.settle_reply(request, reply.usage), reply }
-            }
+            Ok(reply) => Event::Replied { settlement: self.settle_reply(request, &reply), reply },
             Err(failure) => Event::RequestFailed {
                 settlement: self.settle_failure(request, failure.billed),
                 failure,
@@ -93,37 +81,28 @@ impl Run {
         }
         let summary =
             self.wants_summary().then(|| self.try_request(Purpose::Summary, situation)).flatten();
-        summary
-            .or_else(|| self.try_request(Purpose::Step, situation))
-            .unwrap_or_else(|| Action::Record(Event::Stopping(self.out_of_money(situation.funds))))
-    }
-
-    /// With no call open and a brake on: ask for a closing answer if one is due, then stop.
-    pub(super) fn close(&self, stop: &Stop, situation: &Situation<'_>) -> Action {
-        let is_due = stop.status.gets_closing_answer()
-            && self.may_close()
-            && !self.requests.closed
-            && !self.requests.server_call_open
-            && !self.time_left(situation.now).is_zero();
-        let closing = is_due.then(|| self.try_request(Purpose::Closing, situation)).flatten();
-        closing.unwrap_or_else(|| Action::Record(Event::Stopped(stop.clone())))
-    }
-
-    /// Before the first step there is nothing to report.
-    pub(super) fn may_close(&self) -> bool {
-        self.past.limits.closing_answer && self.past.turn.steps > 0
+        summary.or_else(|| self.try_request(Purpose::Step, situation)).unwrap_or_else(|| {
+            Action::Record(Event::Stopping(match &self.requests.counting {
+                Counting::Failed(stop) if self.could_step_if_counted(situation.funds) => {
+                    stop.clone()
+                }
+                _ => self.out_of_money(situation.funds),
+            }))
+        })
     }
 
     /// The next action towards a request, or none if it cannot be paid for.
-    fn try_request(
+    pub(super) fn try_request(
         &self,
         purpose: Purpose,
-        &Situation { now, funds, .. }: &Situation<'_>,
+        situation: &Situation<'_>,
     ) -> Option<Action> {
-        Some(match self.afford(self.draft(purpose), funds) {
+        let (until, wait) = (self.requests.retries.until, situation.rate_limit_wait);
+        Some(match self.afford(self.draft(purpose), situation.funds) {
             Verdict::Refuse => return None,
-            _ if now < self.requests.retry_at => {
-                Action::Wait(Some(self.requests.retry_at.min(now + self.time_left(now))))
+            _ if situation.now < until => Action::Wait(Some(until)),
+            _ if !wait.is_zero() && !self.requests.tries_at_once => {
+                Action::Record(Event::HeldBack { purpose, wait })
             }
             Verdict::Send(request) => Action::Request(request),
             Verdict::Count(request) => Action::Count(request),
@@ -131,7 +110,7 @@ impl Run {
         })
     }
 
-    fn draft(&self, purpose: Purpose) -> Request {
+    pub(super) fn draft(&self, purpose: Purpose) -> Request {
         let (index, attempt) = (self.past.replies(purpose), self.requests.attempts(purpose));
         let sub_agent = self.start.sub_agent.clone();
         let run = sub_agent.is_some().then(|| self.id.clone());
@@ -139,7 +118,9 @@ impl Run {
             cue: Cue { purpose, index, attempt, sub_agent, run },
             say: self.words_for(purpose),
             tool_choice: self.tool_choice_for(purpose),
-            max_tokens: self.spec.model.max_tokens,
+            max_tokens: self.max_tokens(),
+            limited_by: None,
+            is_side_branch: purpose == Purpose::Closing,
             reserved_input: Usd::ZERO,
             reserved_output: Usd::ZERO,
         }
@@ -175,77 +156,21 @@ impl Run {
     }
 
     pub(super) fn send(&mut self, request: &Request) -> Result<(), OutOfOrder> {
-        if self.requests.in_flight.is_some() || self.step.is_some() {
+        if self.requests.in_flight.is_some() || self.step.is_some() && !request.is_side_branch {
             return Err(OutOfOrder("a request or a call is still open"));
+        }
+        if request.cue.purpose != Purpose::Closing {
+            self.leave_branch();
+            // Release 0.1 tried some failures again that now stop a run.
+            self.stopping = None;
         }
         if let (Purpose::Step, Some(words)) = (request.cue.purpose, &request.say) {
             self.history.push(Message::User(words.into()));
             self.past.owed = None;
         }
+        self.requests.tries_at_once = false;
+        self.requests.retries.until = self.last_record;
         self.requests.in_flight = Some(request.clone());
         Ok(())
-    }
-
-    pub(super) fn take_failure(
-        &mut self,
-        failure: &Failure,
-        at: Timestamp,
-    ) -> Result<(), OutOfOrder> {
-        let purpose = self
-            .requests
-            .in_flight
-            .take()
-            .ok_or(OutOfOrder("no request is in flight"))?
-            .cue
-            .purpose;
-        self.requests.count_unanswered(purpose);
-        match failure.kind {
-            FailureKind::Abandoned => {}
-            FailureKind::Transient(Some(wait)) | FailureKind::RateLimited(Some(wait))
-                if wait > self.time_left(at) =>
-            {
-                let seconds = counted(wait.as_secs(), "second");
-                self.halt(Stop::outage(format!(
-                    "The server asks for a wait of {seconds}, more than the run has left: {}",
-                    failure.message
-                )));
-            }
-            // A batch's runs and sub-agents crowd each other, so they wait as long as their time lasts.
-            FailureKind::RateLimited(wait) if self.start.parent.is_some() => {
-                let backoff = || self.backoff(self.requests.attempts(purpose) - 1);
-                self.requests.retry_at = at + wait.unwrap_or_else(backoff).max(SHORTEST_WAIT);
-            }
-            FailureKind::Transient(wait) | FailureKind::RateLimited(wait)
-                if self.requests.retries < RETRIES =>
-            {
-                let backoff = || self.backoff(self.requests.retries);
-                self.requests.retry_at = at + wait.unwrap_or_else(backoff);
-                self.requests.retries += 1;
-            }
-            _ if purpose == Purpose::Closing => self.requests.closed = true,
-            FailureKind::TooLong => self.requests.must_shrink = Some(Shrink::OldResults),
-            FailureKind::StaleThinking if self.history.gains_from(Shrink::Thinking) => {
-                self.requests.must_shrink = Some(Shrink::Thinking);
-            }
-            FailureKind::Transient(_) | FailureKind::RateLimited(_) => {
-                let reason =
-                    format!("The request failed {} times: {}", RETRIES + 1, failure.message);
-                self.halt(Stop::outage(reason));
-            }
-            FailureKind::StaleThinking | FailureKind::Permanent => {
-                self.halt(Stop::new(
-                    Status::Failed,
-                    format!("The request failed: {}", failure.message),
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    /// Doubles with each retry, less up to a quarter that differs by run, so that runs spread out.
-    fn backoff(&self, retries: u32) -> Duration {
-        let full = (FIRST_BACKOFF * (1 << retries.min(RETRIES))).min(LONGEST_BACKOFF);
-        let jitter = Digest::of(format!("{} {} {retries}", self.id, self.past.steps)).bits() % 250;
-        full - full * jitter as u32 / 1000
     }
 }

@@ -1,19 +1,21 @@
 //! Turning the end of a call into the result that the model is shown.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 
 use super::brakes::{ROUNDS_TO_WARN, extend_trail, rounds};
+use super::memory::fit_one_request;
 use super::step::{OpenCall, Stage, Step};
 use super::{Action, CallEnd, OutOfOrder, Run};
 use crate::text::{clip, is_blank};
 use crate::{
-    Body, CallId, CallOutcome, CallResult, Digest, Effect, Event, Finished, Message, Outcome,
-    Output, Pending, Status, bounds, words,
+    Body, CallId, CallOutcome, CallResult, Digest, Effect, Event, Finished, Message, Output,
+    bounds, words,
 };
 
 /// A step's results together may be this many times `max_result_bytes`.
 const STEP_ALLOWANCE: usize = 4;
+/// However small results are kept, dizgin's own words about a call that was not run fit this.
+const MIN_UNRUN_BYTES: usize = 1024;
 
 /// An earlier successful call.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +28,20 @@ impl OpenCall {
     /// What became of a call that started and gave no result.
     pub(super) fn outcome_if_lost(&self) -> CallOutcome {
         if self.effect == Effect::Write { CallOutcome::Unknown } else { CallOutcome::Error }
+    }
+
+    fn failure(&self, why: String) -> (CallOutcome, Output) {
+        // That this attempt failed says nothing of what the first one did.
+        if self.was_interrupted && self.effect == Effect::Write {
+            (CallOutcome::Unknown, words::failed_again(&why).into())
+        } else {
+            (CallOutcome::Error, why.into())
+        }
+    }
+
+    fn as_sent(&self, Finished { outcome, text, media, .. }: Finished) -> CallResult {
+        let (id, toolset) = (self.wire_id.clone(), self.toolset.clone());
+        CallResult { call: self.id, id, toolset, is_error: outcome != CallOutcome::Ok, text, media }
     }
 }
 
@@ -44,35 +60,71 @@ impl Run {
         let call = calls
             .find(|call| call.id == id && matches!(call.stage, Stage::Running))
             .ok_or(OutOfOrder("that call is not running"))?;
-        let mut spent_shared_money = false;
+        let not_started = |reason| Ok((Event::ToolNotStarted { call: id, reason }, None));
         let (outcome, output) = match end {
-            CallEnd::Interrupted => return Ok((Event::ToolInterrupted(id), None)),
+            CallEnd::Withdrawn => return not_started(None),
+            _ if call.is_abandoning => {
+                return Ok((Event::ToolFinished(self.dropped_result(call)), None));
+            }
+            CallEnd::CannotStart(why) => {
+                return not_started(Some(format!(
+                    "The tool `{}` could not start. {why}",
+                    call.name
+                )));
+            }
+            CallEnd::Interrupted(output) => {
+                return Ok((call.interrupted(self.cut(call, &output, false).into()), None));
+            }
+            CallEnd::SubAgent(end) => return Ok(self.sub_agent_ended(call, *end)),
             CallEnd::Returned(output) if output.text.len() > bounds::TOOL_OUTPUT_BYTES => {
                 (call.outcome_if_lost(), words::too_much_output().into())
             }
-            CallEnd::Returned(output) => (CallOutcome::Ok, output),
-            // That this attempt failed says nothing of what the first one did.
-            CallEnd::Failed(why) if call.was_interrupted && call.effect == Effect::Write => {
-                (CallOutcome::Unknown, words::failed_again(&why).into())
-            }
-            CallEnd::Failed(why) => (CallOutcome::Error, why.into()),
+            CallEnd::Returned(output) => (CallOutcome::Ok, without_refused_media(output)),
+            CallEnd::Failed(why) => call.failure(why),
+            CallEnd::OutOfDate => call.failure(words::OUT_OF_DATE.into()),
+            CallEnd::PreviewFailed(why) => call.failure(words::preview_failed(&why)),
             CallEnd::Broke(why) => (call.outcome_if_lost(), why.into()),
-            CallEnd::TimedOut(after) => (call.outcome_if_lost(), words::timed_out(after).into()),
-            CallEnd::SubAgent { stop, .. } if stop.is_outage => {
-                let reason = format!("In `{}`: {}", call.name, stop.reason.unwrap_or_default());
-                return Ok((Event::ToolStalled { call: id, reason }, None));
-            }
-            CallEnd::SubAgent { outcome, stop } => {
-                spent_shared_money = stop.from_above;
-                match outcome.status {
-                    Status::Waiting => return Ok((suspended(call, outcome.pending), None)),
-                    Status::Cancelled => return Ok((Event::ToolInterrupted(id), None)),
-                    _ => sub_agent_result(&outcome),
-                }
-            }
+            CallEnd::TimedOut(after, output) => (
+                call.outcome_if_lost(),
+                words::with_output(words::timed_out(after), &output).into(),
+            ),
         };
         let (finished, body) = self.present(call, outcome, output);
-        Ok((Event::ToolFinished(Finished { out_of_money: spent_shared_money, ..finished }), body))
+        Ok((Event::ToolFinished(finished), body))
+    }
+
+    /// The result of a call that nobody can be asked about, because working out its preview failed.
+    ///
+    /// # Errors
+    ///
+    /// If the call is not open.
+    pub fn preview_failed(&self, id: CallId, why: &str) -> Result<Event, OutOfOrder> {
+        let mut calls = self.step.iter().flat_map(Step::unfinished);
+        let call = calls.find(|call| call.id == id).ok_or(OutOfOrder("that call is not open"))?;
+        let (outcome, output) = call.failure(words::preview_failed(&clip(why, 1000)));
+        Ok(Event::ToolFinished(self.annotate(
+            call,
+            outcome,
+            (&*output.text).into(),
+            Digest::of(why),
+        )))
+    }
+
+    /// The open calls' results as a closing request shows them, if any call is open.
+    pub fn results_so_far(&self) -> Option<Message> {
+        let result = |call: &OpenCall| match call.result() {
+            Some(finished) => call.as_sent(finished.clone()),
+            None => call.as_sent(self.unrun_result(call, words::STOPPED_FIRST)),
+        };
+        Some(Message::Results(self.step.as_ref()?.calls.iter().map(result).collect()))
+    }
+
+    /// The result of a call that is left as it stands. It depends on nothing but the call, so that
+    /// the history gets the same bytes that a closing request had.
+    pub(super) fn unrun_result(&self, call: &OpenCall, not_started: &str) -> Finished {
+        let (outcome, text) = call.unrun(not_started);
+        let text = clip(&text, self.spec.memory.max_result_bytes.max(MIN_UNRUN_BYTES));
+        finished(call, outcome, text.as_ref().into(), Digest::of(&*text))
     }
 
     /// Gives a call a result of dizgin's own.
@@ -84,7 +136,7 @@ impl Run {
     }
 
     /// Fits a tool's output to what the model may be shown.
-    fn present(
+    pub(super) fn present(
         &self,
         call: &OpenCall,
         outcome: CallOutcome,
@@ -99,7 +151,7 @@ impl Run {
                 None if is_blank(&body.text) && !media.is_empty() => {
                     (words::ONLY_MEDIA.into(), media)
                 }
-                None => (self.cut(call, &body.text), media),
+                None => (self.cut(call, &body.text, self.spec.memory.recall), media),
             };
         let finished = self.annotate(call, outcome, shown, digest);
         let body = (*finished.text != **body.text).then_some(body);
@@ -107,14 +159,14 @@ impl Run {
     }
 
     /// A text that is over the call's allowance, as its head and tail.
-    fn cut<'a>(&self, call: &OpenCall, text: &'a str) -> Cow<'a, str> {
+    fn cut<'a>(&self, call: &OpenCall, text: &'a str, can_recall: bool) -> Cow<'a, str> {
         let allowance = self.allowance();
         if text.len() <= allowance {
             return text.into();
         }
         let head = text.floor_char_boundary(allowance - allowance / 4);
         let tail = text.ceil_char_boundary(text.len() - allowance / 4);
-        let note = words::cut(call.id, head, tail, text.len(), self.spec.memory.recall);
+        let note = words::cut(call.id, head, tail, text.len(), can_recall);
         [&text[..head], &note, &text[tail..]].concat().into()
     }
 
@@ -135,27 +187,14 @@ impl Run {
         &self,
         call: &OpenCall,
         outcome: CallOutcome,
-        mut text: Cow<'_, str>,
+        text: Cow<'_, str>,
         digest: Digest,
     ) -> Finished {
-        if is_blank(&text) {
-            text = words::NO_OUTPUT.into();
-        }
-        if outcome == CallOutcome::Unknown {
-            text = format!("{text} {}", words::EFFECT_UNKNOWN).into();
-        }
+        let mut result = finished(call, outcome, text, digest);
         if let Some(rounds) = self.rounds_after(digest).filter(|&rounds| rounds >= ROUNDS_TO_WARN) {
-            text = format!("{text}\n{}", words::cycle(rounds)).into();
+            result.text = format!("{}\n{}", result.text, words::cycle(rounds)).into();
         }
-        Finished {
-            call: call.id,
-            outcome,
-            text: text.into(),
-            media: Vec::new(),
-            whole: None,
-            digest,
-            out_of_money: false,
-        }
+        result
     }
 
     /// If this is the step's last result, how many rounds of a cycle the step completes.
@@ -177,6 +216,8 @@ impl Run {
     }
 
     pub(super) fn take_result(&mut self, finished: &Finished) -> Result<(), OutOfOrder> {
+        self.refund_pause(finished.call, finished.paused);
+        self.leave_branch();
         let call = self.open_call(finished.call)?;
         call.stage = Stage::Finished(finished.clone());
         call.questions.clear();
@@ -188,7 +229,6 @@ impl Run {
                 self.end_step(step, finished.digest)
             }
         }
-        self.sub_agent_is_out_of_money |= finished.out_of_money;
         Ok(())
     }
 
@@ -235,51 +275,47 @@ impl Run {
         if step.calls.iter().filter_map(OpenCall::result).any(|result| result.whole.is_some()) {
             self.history.lose_text();
         }
-        let result = |call: OpenCall| {
-            let Stage::Finished(Finished { outcome, text, media, .. }) = call.stage else {
-                return None;
-            };
-            let is_error = outcome != CallOutcome::Ok;
-            Some(CallResult {
-                call: call.id,
-                id: call.wire_id,
-                toolset: call.toolset,
-                is_error,
-                text,
-                media,
-            })
-        };
-        let mut results: Vec<_> = step.calls.into_iter().filter_map(result).collect();
-        // Collecting keeps the calls' much larger buffer.
-        results.shrink_to_fit();
-        self.history.push(Message::Results(results));
+        let result = |call: &OpenCall| Some(call.as_sent(call.result()?.clone()));
+        self.history.push(Message::Results(step.calls.iter().filter_map(result).collect()));
     }
 }
 
-fn suspended(call: &OpenCall, mut pending: Vec<Pending>) -> Event {
-    pending.iter_mut().for_each(|pending| pending.via.insert(0, call.name.clone()));
-    Event::ToolSuspended { call: call.id, pending }
+fn finished(
+    call: &OpenCall,
+    outcome: CallOutcome,
+    mut text: Cow<'_, str>,
+    digest: Digest,
+) -> Finished {
+    if is_blank(&text) {
+        text = words::NO_OUTPUT.into();
+    }
+    if outcome == CallOutcome::Unknown {
+        text = format!("{text} {}", words::EFFECT_UNKNOWN).into();
+    }
+    Finished {
+        call: call.id,
+        outcome,
+        text: text.into(),
+        media: Vec::new(),
+        whole: None,
+        digest,
+        inner: None,
+        paused: Default::default(),
+    }
 }
 
-fn sub_agent_result(child: &Outcome) -> (CallOutcome, Output) {
-    let (outcome, mut text) = match &child.reason {
-        None => (CallOutcome::Ok, child.answer.clone().unwrap_or_default()),
-        Some(reason) => {
-            (CallOutcome::Error, words::sub_agent_stopped(reason, child.answer.as_deref()))
+/// Puts a note in place of each picture or PDF that a provider would refuse.
+fn without_refused_media(Output { mut text, media: returned }: Output) -> Output {
+    let (mut media, mut excess) = (Vec::new(), 0_u64);
+    for next in returned {
+        match next.check() {
+            Err(problem) => text += &words::media_left_out(problem),
+            Ok(()) if fit_one_request(media.iter().chain([&next]), 1) => media.push(next),
+            Ok(()) => excess += 1,
         }
-    };
-    let done = child.calls.iter().filter(|call| call.outcome == CallOutcome::Ok);
-    let done: BTreeSet<_> = done.map(|call| &*call.tool).collect();
-    if outcome == CallOutcome::Error && !done.is_empty() {
-        text += &words::sub_agent_had_done(&Vec::from_iter(done).join(", "));
     }
-    let undone = child
-        .calls
-        .iter()
-        .filter(|call| matches!(call.outcome, CallOutcome::Denied | CallOutcome::Unknown));
-    let undone: Vec<_> = undone.map(|call| format!("{} ({})", call.tool, call.outcome)).collect();
-    if !undone.is_empty() {
-        text += &words::sub_agent_left_undone(&undone.join(", "));
+    if excess > 0 {
+        text += &words::excess_media(excess);
     }
-    (outcome, text.into())
+    Output { text, media }
 }

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::gate::{Answer, Question};
-use super::{Action, OutOfOrder, Run};
+use super::questions::{Answer, Question};
+use super::sub_agents::Stall;
+use super::{Action, Invocation, OutOfOrder, Run, Situation};
 use crate::text::counted;
 use crate::{
-    CallId, CallOutcome, CallReport, Digest, Effect, Event, Finished, Pending, Reply, Spec, Status,
-    Stop, StopReason, Timestamp, ToolChoice, ToolSpec, bounds, words,
+    CallId, CallOutcome, CallReport, Cause, Digest, Effect, Event, Finished, Interrupted, Pending,
+    Reply, Spec, Status, Stop, StopReason, SubAgentProgress, Timestamp, ToolChange, ToolChoice,
+    ToolSpec, bounds, words,
 };
 
 /// A reply's calls, until every one has a result.
@@ -18,6 +20,12 @@ pub(super) struct Step {
     pub(super) calls: Vec<OpenCall>,
     /// The reply stopped for its calls. No other reply's calls run.
     may_run: bool,
+    /// A person has said yes to one of them.
+    pub(super) is_approved: bool,
+    /// This driver has interrupted one of them.
+    pub(super) is_cut: bool,
+    /// Sub-agents' waits before this moment have been taken off the working time.
+    pub(super) refunded_until: Timestamp,
 }
 
 #[derive(Clone, Debug)]
@@ -34,9 +42,23 @@ pub(super) struct OpenCall {
     pub(super) effect: Effect,
     /// Equal for calls with the same name and input, key order aside.
     pub(super) fingerprint: Digest,
+    /// An earlier call with the same id and input, which a gateway has repeated.
+    pub(super) duplicate_of: Option<CallId>,
+    /// Its tool has had another schema since it was made.
+    pub(super) has_old_schema: bool,
     pub(super) stage: Stage,
+    pub(super) started_at: Timestamp,
+    /// How it stood before it last started, in case it does not start after all.
+    before_start: Option<Box<(Stage, Vec<Question>)>>,
     /// An attempt at it has been lost without a result.
     pub(super) was_interrupted: bool,
+    /// What that attempt had printed.
+    pub(super) output: String,
+    /// How far its sub-agent had come when it last stood still.
+    progress: Option<SubAgentProgress>,
+    pub(super) stall: Option<Stall>,
+    /// It was started only to end its sub-agent's run.
+    pub(super) is_abandoning: bool,
     /// Its own question, or those of its sub-agent.
     pub(super) questions: Vec<Question>,
 }
@@ -47,7 +69,7 @@ pub(super) enum Stage {
     Running,
     /// It started, and was lost without a result.
     Interrupted,
-    /// Its sub-agent waits for a decision.
+    /// Its sub-agent waits for a decision, for money, or for its provider.
     Suspended,
     Finished(Finished),
 }
@@ -69,13 +91,41 @@ impl Step {
                 tool,
                 effect: tool.map_or(Effect::Pure, |tool| spec.tools[tool].effect_of(input)),
                 fingerprint: Digest::of(format!("{name} {sorted}")),
+                duplicate_of: None,
+                has_old_schema: false,
                 stage: Stage::NotStarted,
+                started_at: Timestamp::default(),
+                before_start: None,
                 was_interrupted: false,
+                output: String::new(),
+                progress: None,
+                stall: None,
+                is_abandoning: false,
                 questions: Vec::new(),
             }
         };
-        let calls = (1..).zip(&reply.calls).zip(wire_ids).map(open).collect();
-        Self { calls, may_run: reply.stop == StopReason::ToolUse }
+        let mut calls: Vec<_> = (1..).zip(&reply.calls).zip(wire_ids).map(open).collect();
+        for (place, made) in reply.calls.iter().enumerate().filter(|(_, it)| !it.id.is_empty()) {
+            let first = reply.calls[..place].iter().position(|earlier| earlier == made);
+            calls[place].duplicate_of = first.map(|first| calls[first].id);
+        }
+        Self {
+            calls,
+            may_run: reply.stop == StopReason::ToolUse,
+            is_approved: false,
+            is_cut: false,
+            refunded_until: Timestamp::default(),
+        }
+    }
+
+    pub(super) fn change_tools(&mut self, spec: &Spec, changes: &[ToolChange]) {
+        for call in self.calls.iter_mut().filter(|call| call.result().is_none()) {
+            let change = changes.iter().find(|change| change.name == call.name);
+            if let (Some(change), Some(tool)) = (change, call.tool(spec)) {
+                call.effect = tool.effect_of(&call.input);
+                call.has_old_schema |= change.input_schema.is_some();
+            }
+        }
     }
 
     pub(super) fn satisfies(&self, choice: &ToolChoice) -> bool {
@@ -108,13 +158,14 @@ impl Step {
         self.calls.iter().any(|call| matches!(call.stage, Stage::Running))
     }
 
-    fn questions(&self) -> impl Iterator<Item = &Question> {
+    pub(super) fn questions(&self) -> impl Iterator<Item = &Question> {
         self.calls.iter().flat_map(|call| &call.questions)
     }
 
     /// The driver is a new one: nothing is running, and its approver has been asked nothing.
     pub(super) fn lose(&mut self) {
         self.calls.iter_mut().for_each(OpenCall::lose);
+        self.is_cut = false;
     }
 
     /// The calls whose turn it is. Neighbouring reads share a turn, and a write has one to itself.
@@ -156,14 +207,33 @@ impl OpenCall {
         CallReport { tool: self.name.clone(), outcome }
     }
 
-    pub(super) fn suspend(&mut self, pending: &[Pending]) {
-        self.stage = Stage::Suspended;
-        self.questions = pending.iter().cloned().map(Question::new).collect();
+    /// Its result if it is never run to its end, given the words for a call that has not started.
+    pub(super) fn unrun(&self, not_started: &str) -> (CallOutcome, String) {
+        match (&self.stage, &self.progress) {
+            (Stage::NotStarted, _) => (CallOutcome::NotRun, not_started.into()),
+            (_, Some(SubAgentProgress { note, has_written: false, .. })) => {
+                (CallOutcome::NotRun, format!("{not_started}{note}"))
+            }
+            (_, Some(SubAgentProgress { note, .. })) => {
+                (CallOutcome::Error, format!("{}{note}", words::SUB_AGENT_CUT_SHORT))
+            }
+            _ => (
+                self.outcome_if_lost(),
+                words::with_output(words::INTERRUPTED.into(), &self.output),
+            ),
+        }
     }
 
-    pub(super) fn lose(&mut self) {
+    pub(super) fn interrupted(&self, output: String) -> Event {
+        Event::ToolInterrupted(Interrupted { call: self.id, output })
+    }
+
+    fn lose(&mut self) {
         if matches!(self.stage, Stage::Running) {
             (self.stage, self.was_interrupted) = (Stage::Interrupted, true);
+        }
+        if let Some(stall) = &mut self.stall {
+            stall.is_new = false;
         }
         for question in self.questions.iter_mut().filter(|question| question.decision().is_none()) {
             question.answer = Answer::NotAsked;
@@ -172,49 +242,72 @@ impl OpenCall {
 }
 
 impl Run {
-    pub(super) fn next_for_calls(&self, step: &Step, now: Timestamp) -> Action {
-        match &self.stopping {
-            // These stops leave the calls open, to go on with after a resume.
-            Some(stop)
-                if matches!(stop.status, Status::Cancelled | Status::Waiting | Status::Failed) =>
-            {
-                return if step.is_running() {
-                    Action::Wait(None)
-                } else {
-                    Action::Record(Event::Stopped(stop.clone()))
-                };
-            }
-            Some(_) => return self.abandon_calls(step, words::STOPPED_FIRST),
-            None if !self.inbox.is_empty() => {
-                return self.abandon_calls(step, words::CANCELLED_FIRST);
-            }
-            None if !step.may_run => return self.abandon_calls(step, words::TURN_ENDED),
-            None => {}
+    pub(super) fn next_for_calls(&self, step: &Step, situation: &Situation<'_>) -> Action {
+        let is_cancelled = self.stopping.as_ref().is_some_and(|it| it.status == Status::Cancelled);
+        if self.drops_calls() && !is_cancelled {
+            let idle = step.unfinished().find(|call| !matches!(call.stage, Stage::Running));
+            let idle = idle.filter(|_| !step.is_running());
+            return idle.map_or(Action::Wait(None), |call| self.drop_call(call, situation.now));
         }
-        if let Some(action) = step.turn().find_map(|call| self.through_gate(step, call, now)) {
+        if let Some(action) = self.standing_yes(step, situation) {
+            return action;
+        }
+        // A stop leaves the calls open, to go on with after a resume.
+        if let Some(stop) = &self.stopping {
+            let must_wait = step.is_running() || step.is_asking() && !is_cancelled;
+            return if must_wait { Action::Wait(None) } else { self.close(stop, situation) };
+        }
+        if let Some(action) = step.turn().find_map(|call| self.through_gate(step, call, situation))
+        {
             return action;
         }
         if step.is_running() || step.is_asking() {
             return Action::Wait(None);
         }
-        self.ask_ahead(step).unwrap_or_else(|| {
+        // A question comes first, since a yes is carried out whatever money is left.
+        let stalled = step.turn().find_map(|call| self.stalled_for_money(call, situation.funds));
+        let is_asked = |call: &OpenCall| call.stall.is_none() && !call.questions.is_empty();
+        if let Some(stop) = stalled.filter(|_| !step.turn().any(is_asked)) {
+            return Action::Record(Event::Stopping(stop));
+        }
+        self.ask_ahead(step, situation.allowed).unwrap_or_else(|| {
             let reason = format!(
                 "The run waits for a decision on {}.",
                 counted(step.undecided().count() as u64, "call")
             );
-            Action::Record(Event::Stopped(Stop::new(Status::Waiting, reason)))
+            Action::Record(Event::Stopped(Stop::new(Cause::Approval, reason)))
         })
     }
 
-    /// Answers the calls that will now never run, and waits for those that are running.
-    fn abandon_calls(&self, step: &Step, why_not_run: &str) -> Action {
-        match step.unfinished().find(|call| !matches!(call.stage, Stage::Running)) {
-            Some(call) if matches!(call.stage, Stage::NotStarted) => {
-                self.answer_unrun(call, CallOutcome::NotRun, why_not_run)
+    /// Whether the open calls will now never run.
+    pub(super) fn drops_calls(&self) -> bool {
+        let drops = |step: &Step| !step.may_run || !self.inbox.is_empty() || self.is_abandoned;
+        self.step.as_ref().is_some_and(drops)
+    }
+
+    /// Answers a call that will never run. A sub-agent that has started is ended first.
+    pub(super) fn drop_call(&self, call: &OpenCall, now: Timestamp) -> Action {
+        let has_started = !matches!(call.stage, Stage::NotStarted);
+        match call.tool(&self.spec).filter(|tool| tool.sub_agent && has_started) {
+            Some(tool) => {
+                Action::Call(Invocation { abandons: true, ..self.invoke(call, tool, now) })
             }
-            Some(call) => self.answer_unrun(call, call.outcome_if_lost(), words::INTERRUPTED),
-            None => Action::Wait(None),
+            None => Action::Record(Event::ToolFinished(self.dropped_result(call))),
         }
+    }
+
+    pub(super) fn dropped_result(&self, call: &OpenCall) -> Finished {
+        self.unrun_result(
+            call,
+            match &self.step {
+                // The closing answer has seen these words.
+                _ if self.branch.is_some() && !self.inbox.is_empty() => words::STOPPED_FIRST,
+                Some(step) if !step.may_run => words::TURN_ENDED,
+                _ if self.is_abandoned => words::STOPPED_FIRST,
+                _ if self.inbox.is_empty() => words::FORBIDDEN,
+                _ => words::CANCELLED_FIRST,
+            },
+        )
     }
 
     pub(super) fn open_call(&mut self, id: CallId) -> Result<&mut OpenCall, OutOfOrder> {
@@ -224,15 +317,73 @@ impl Run {
             .ok_or(OutOfOrder("that call is not open"))
     }
 
-    pub(super) fn start_call(&mut self, id: CallId) -> Result<(), OutOfOrder> {
-        let spec = self.spec.clone();
+    pub(super) fn start_call(&mut self, id: CallId, at: Timestamp) -> Result<(), OutOfOrder> {
+        let mut calls = self.step.iter().flat_map(|step| &step.calls);
+        let call = calls.find(|call| call.id == id).ok_or(OutOfOrder("that call is not open"))?;
+        let is_abandoning = self.drops_calls() || self.is_barred(call);
+        let is_sub_agent = call.tool(&self.spec).is_some_and(|tool| tool.sub_agent);
         let call = self.open_call(id)?;
-        call.stage = Stage::Running;
-        // Starting spends a call's own yes. A sub-agent's are kept, in case it dies before it has stored them.
-        let is_sub_agent = call.tool(&spec).is_some_and(|tool| tool.sub_agent);
-        call.questions.retain(|question| is_sub_agent && question.decision().is_some());
+        let stage = std::mem::replace(&mut call.stage, Stage::Running);
+        call.before_start = Some(Box::new((stage, call.questions.clone())));
+        // Starting spends a call's own yes. A sub-agent's questions stay: it may die before it has
+        // stored their answers, and the others can be answered while it runs.
+        call.questions.retain(|_| is_sub_agent);
+        (call.started_at, call.stall, call.is_abandoning) = (at, None, is_abandoning);
+        if is_abandoning {
+            return Ok(());
+        }
+        call.progress = None;
         if call.effect == Effect::Write {
             self.seen.clear();
+        }
+        self.past.turn.has_started_call = true;
+        self.leave_branch();
+        Ok(())
+    }
+
+    /// A yes is never spent on a call that did not start.
+    pub(super) fn withdraw(&mut self, id: CallId, fault: Option<&str>) -> Result<(), OutOfOrder> {
+        let call = self.open_call(id)?;
+        let before = call.before_start.take().ok_or(OutOfOrder("that call has not started"))?;
+        (call.stage, call.questions) = *before;
+        self.mark_cut();
+        if let Some(reason) = fault {
+            self.halt(Stop::new(Cause::Tool, reason));
+        }
+        Ok(())
+    }
+
+    pub(super) fn take_interruption(&mut self, it: &Interrupted) -> Result<(), OutOfOrder> {
+        let call = self.open_call(it.call)?;
+        call.lose();
+        call.output.clone_from(&it.output);
+        self.mark_cut();
+        Ok(())
+    }
+
+    fn mark_cut(&mut self) {
+        if let Some(step) = &mut self.step {
+            step.is_cut = true;
+        }
+    }
+
+    pub(super) fn suspend(
+        &mut self,
+        id: CallId,
+        pending: &[Pending],
+        progress: Option<&SubAgentProgress>,
+    ) -> Result<(), OutOfOrder> {
+        self.refund_pause(id, progress.map(|it| it.paused).unwrap_or_default());
+        let call = self.open_call(id)?;
+        (call.stage, call.progress) = (Stage::Suspended, progress.cloned());
+        let mut known = std::mem::take(&mut call.questions);
+        let question = |pending: &Pending| {
+            let mut same = known.extract_if(.., |known| known.pending.call == pending.call);
+            same.next().unwrap_or_else(|| Question::new(pending.clone()))
+        };
+        call.questions = pending.iter().map(question).collect();
+        if !pending.is_empty() {
+            self.release_brake();
         }
         Ok(())
     }

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroUsize;
 
 use dizgin::perform;
+use dizgin::perform::StopSignals;
 use dizgin::{
-    BatchProgress, BatchReport, CancellationToken, Filter, Kind, Result, RunInfo, State, Task,
-    TaskId, TaskResult,
+    BatchProgress, BatchReport, CancellationToken, Filter, Interrupt, Kind, Result, RunInfo, State,
+    Task, TaskId, TaskResult,
 };
 use dizgin_core::{Bill, Limits, Outcome, Raw, RunId, Status, Usd, UserMessage};
 use futures_util::future::BoxFuture;
@@ -34,7 +35,7 @@ pub struct Batch {
     sample: Option<NonZeroUsize>,
     prepare: Box<dyn Fn(Launch) -> Launch + Send + Sync>,
     watcher: Watcher,
-    cancel: CancellationToken,
+    signals: StopSignals,
 }
 
 /// A task that is to have a run, or has had one.
@@ -75,7 +76,7 @@ impl Cluster {
             sample: None,
             prepare: Box::new(|launch| launch),
             watcher: Box::new(|_| {}),
-            cancel: CancellationToken::new(),
+            signals: StopSignals::default(),
         }
     }
 }
@@ -114,7 +115,12 @@ impl Batch {
 
     /// Cancels it, with its runs, when this token is cancelled.
     pub fn cancel_on(self, token: &CancellationToken) -> Self {
-        Self { cancel: token.child_token(), ..self }
+        Self { signals: self.signals.with(Interrupt::Cancel, token), ..self }
+    }
+
+    /// When this token is cancelled, starts nothing new, and cancels its runs 20 seconds later.
+    pub fn drain_on(self, token: &CancellationToken) -> Self {
+        Self { signals: self.signals.with(Interrupt::Drain, token), ..self }
     }
 
     /// Works through the tasks, and gives `deliver` each result as it comes. A resume delivers the
@@ -122,21 +128,22 @@ impl Batch {
     ///
     /// # Errors
     ///
-    /// If a run cannot be started or followed, or `deliver` fails. The other runs are then cancelled.
+    /// If a run cannot be started or followed, or `deliver` fails. The other runs are then drained.
     pub async fn run(
         mut self,
         tasks: impl Stream<Item = Task>,
         mut deliver: impl FnMut(TaskResult) -> Result<()>,
     ) -> Result<BatchReport> {
         let mut tally = self.open().await?;
-        let mut jobs = FuturesUnordered::new();
+        let (mut jobs, failed) = (FuturesUnordered::new(), CancellationToken::new());
+        self = self.drain_on(&failed);
         if let Err(error) = self.work(&mut tally, &mut jobs, tasks, &mut deliver).await {
-            self.cancel.cancel();
+            failed.cancel();
             jobs.count().await;
             return Err(error);
         }
         let status = match tally.report.worst() {
-            _ if self.cancel.is_cancelled() => Status::Cancelled,
+            _ if self.signals.current().is_some() => Status::Cancelled,
             Status::Failed if tally.report.count(Status::Failed) > 0 => Status::Failed,
             _ if tally.is_out_of_money => Status::BudgetLimit,
             worst => worst,
@@ -171,6 +178,7 @@ impl Batch {
                 info,
                 tasks,
                 stopped,
+                ended_usd: Usd::ZERO,
                 under_way,
                 invalid,
                 not_started,
@@ -208,11 +216,11 @@ impl Batch {
                 usd,
             });
             let is_reading =
-                next.is_none() && !tally.report.has_all_tasks && !self.cancel.is_cancelled();
+                next.is_none() && !tally.report.has_all_tasks && self.signals.current().is_none();
             tokio::select! {
                 biased;
                 Some(ended) = jobs.next() => deliver(tally.end(ended, self.limits.max_usd)?)?,
-                () = self.cancel.cancelled(), if is_reading => {}
+                () = self.signals.beyond(None), if is_reading => {}
                 task = tasks.next(), if is_reading => match task {
                     Some(task) => next = self.take_in(tally, task, deliver)?,
                     None => tally.report.has_all_tasks = true,
@@ -238,8 +246,7 @@ impl Batch {
             }
             (id, Err(error)) => {
                 (tally.report.invalid, tally.done) = (tally.report.invalid + 1, tally.done + 1);
-                deliver(TaskResult::without_run(id, Status::Failed, error.to_string()))
-                    .map(|()| None)
+                deliver(TaskResult::invalid(id, error.to_string())).map(|()| None)
             }
         }
     }
@@ -257,7 +264,7 @@ impl Batch {
     /// Gives back the id of a task that is not to start.
     fn start(&self, tally: &mut Tally, entry: Entry) -> Result<BoxFuture<'static, Ended>, TaskId> {
         let (grant, Entry { id, run, message }) = (self.grant(tally, &entry), entry);
-        let is_over = self.cancel.is_cancelled()
+        let is_over = self.signals.current().is_some()
             || tally.failures >= dizgin::Batch::MOST_FAILURES
             || self.sample.is_some_and(|sample| tally.started >= sample.get());
         let earlier = tally.earlier.remove(&run);
@@ -281,7 +288,7 @@ impl Batch {
         tally.held = tally.held - earlier.as_ref().map_or(Usd::ZERO, held_by) + cap;
         tally.started += 1;
         let outcome = match launch {
-            Some(launch) => (self.prepare)(launch).cancel_on(&self.cancel).into_future(),
+            Some(launch) => (self.prepare)(launch).stop_on(&self.signals).into_future(),
             None => self.cluster.clone().outcome(run).boxed(),
         };
         Ok(outcome.map(move |outcome| Ended(id, cap, outcome)).boxed())
@@ -308,6 +315,9 @@ impl Tally {
         bill.usd += outcome.usd;
         bill.usd_unconfirmed += outcome.usd_unconfirmed;
         bill.usage += outcome.usage;
+        if status.is_final() || status.is_limit() {
+            self.report.ended_usd += outcome.usd;
+        }
         *self.report.stopped.entry(status).or_default() += 1;
         self.failures = if status == Status::Failed { self.failures + 1 } else { 0 };
         self.is_out_of_money |= status == Status::BudgetLimit && cap < whole_cap;

@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dizgin::perform::{self, News};
+use dizgin::perform::{self, DRAIN_TIME, StopSignals};
 use dizgin::{Approver, CancellationToken, Progress, Result};
-use dizgin_core::{AskId, Decision, Limits, Outcome, RunId, Status, UserMessage};
+use dizgin_core::{
+    AskId, Decision, Interrupt, Limits, Outcome, ResumeInput, RunId, Status, UserMessage,
+};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use temporalio_client::errors::{WorkflowStartError, WorkflowUpdateError};
 use temporalio_client::tonic::Code;
 use temporalio_client::{
     Client, WorkflowCancelOptions, WorkflowExecuteUpdateOptions, WorkflowExecutionInfo,
-    WorkflowHandle, WorkflowQueryOptions, WorkflowStartOptions,
+    WorkflowHandle, WorkflowQueryOptions, WorkflowSignalOptions, WorkflowStartOptions,
 };
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 
@@ -44,15 +46,15 @@ pub struct Launch {
     new: Option<(String, Limits)>,
     /// If the run has stopped by now, it is left so.
     only_follows: bool,
-    news: News,
-    change_limits: Option<ChangeLimits>,
+    input: ResumeInput,
+    change_limits: Vec<ChangeLimits>,
     labels: BTreeMap<String, String>,
     batch: Option<RunId>,
     overrides: Overrides,
     asking: Asking,
     approver: Approver,
     audience: Audience,
-    cancel: CancellationToken,
+    signals: StopSignals,
 }
 
 impl Launch {
@@ -66,15 +68,15 @@ impl Launch {
             id,
             new: None,
             only_follows: false,
-            news: News::default(),
-            change_limits: None,
+            input: ResumeInput::default(),
+            change_limits: Vec::new(),
             labels: BTreeMap::new(),
             batch: None,
             overrides: Overrides::default(),
             asking: Asking::default(),
             approver: Approver::later(),
             audience: Audience::default(),
-            cancel: CancellationToken::new(),
+            signals: StopSignals::default(),
         }
     }
 
@@ -85,25 +87,25 @@ impl Launch {
 
     /// Gives the run a new message. Calls that have not started yet are then never run.
     pub fn say(mut self, message: impl Into<UserMessage>) -> Self {
-        self.news.message = Some(message.into());
+        self.input.say(message.into());
         self
     }
 
     /// Decides a call that waits. The launch fails, and nothing changes, if that call does not.
     pub fn decide(mut self, call: AskId, decision: Decision) -> Self {
-        self.news.decisions.push((call, decision));
+        self.input.decisions.push((call, decision));
         self
     }
 
-    /// Gives the run all that is new for it at once, in place of anything given before.
-    pub fn news(mut self, news: News) -> Self {
-        self.news = news;
+    /// Adds all that this input brings.
+    pub fn input(mut self, input: ResumeInput) -> Self {
+        self.input.extend(input);
         self
     }
 
     /// Changes the run's brakes, from now on.
     pub fn limits(mut self, change: impl FnOnce(&mut Limits) + Send + Sync + 'static) -> Self {
-        self.change_limits = Some(Box::new(change));
+        self.change_limits.push(Box::new(change));
         self
     }
 
@@ -128,6 +130,7 @@ impl Launch {
     /// Sets who, in this process, decides the calls that the run waits for. The default is nobody,
     /// so that the outcome is `waiting` and a worker calls the agent's `on_wait`.
     pub fn approver(mut self, approver: Approver) -> Self {
+        self.asking.allow.extend_from_slice(approver.allowed());
         (self.approver, self.asking.is_attended) = (approver, true);
         self
     }
@@ -139,8 +142,17 @@ impl Launch {
     }
 
     /// Cancels the run when this token is cancelled.
-    pub fn cancel_on(mut self, token: &CancellationToken) -> Self {
-        self.cancel = token.clone();
+    pub fn cancel_on(self, token: &CancellationToken) -> Self {
+        Self { signals: self.signals.with(Interrupt::Cancel, token), ..self }
+    }
+
+    /// When this token is cancelled, has the run start nothing new, and cancels it 20 seconds later.
+    pub fn drain_on(self, token: &CancellationToken) -> Self {
+        Self { signals: self.signals.with(Interrupt::Drain, token), ..self }
+    }
+
+    pub(super) fn stop_on(mut self, signals: &StopSignals) -> Self {
+        self.signals.extend(signals);
         self
     }
 
@@ -161,9 +173,13 @@ impl Launch {
         loop {
             let outcome = self.cluster.stored(&journal).await?.outcome();
             let outcome = outcome.ok_or_else(|| Error::Busy(self.id.clone()))?;
-            let decision = self.cancel.run_until_cancelled(self.first_decision(&outcome)).await;
-            let Some(decision) = decision.flatten() else { return Ok(outcome) };
-            self.news.decisions.push(decision);
+            let decision = tokio::select! {
+                biased;
+                () = self.signals.beyond(None) => None,
+                decision = self.first_decision(&outcome) => decision,
+            };
+            let Some(decision) = decision else { return Ok(outcome) };
+            self.input.decisions.push(decision);
             journal = self.go_on().await?;
         }
     }
@@ -178,11 +194,10 @@ impl Launch {
     }
 
     async fn begin(&mut self, agent: &str, mut limits: Limits) -> Result<Journal, Error> {
-        let task = std::mem::take(&mut self.news).message.unwrap_or_else(|| "".into());
-        perform::check_message(&task)?;
-        if let Some(change) = self.change_limits.take() {
-            change(&mut limits);
-        }
+        let task = std::mem::take(&mut self.input).message.unwrap_or_else(|| "".into());
+        let task = perform::fit_message(task).await;
+        dizgin_core::check_message(&task)?;
+        self.change_limits.drain(..).for_each(|change| change(&mut limits));
         let (cluster, root) = (self.cluster.clone(), self.id.clone());
         let variant = if self.overrides.is_empty() {
             None
@@ -219,39 +234,60 @@ impl Launch {
     }
 
     async fn go_on(&mut self) -> Result<Journal, Error> {
-        let snapshot = self.cluster.snapshot(&self.id).await?;
-        let (mut news, only_follows) =
-            (std::mem::take(&mut self.news), std::mem::take(&mut self.only_follows));
-        self.audience.before = snapshot.saved.clone();
-        if snapshot.is_terminated {
-            return Err(Error::Terminated(self.id.clone()));
+        let (mut input, only_follows) =
+            (std::mem::take(&mut self.input), std::mem::take(&mut self.only_follows));
+        if let Some(message) = input.message.take() {
+            input.message = Some(perform::fit_message(message).await);
         }
-        if snapshot.is_going {
-            let has_news = news.message.is_some() || !news.decisions.is_empty();
-            if has_news || self.change_limits.is_some() || news.limits.is_some() {
+        loop {
+            let snapshot = self.cluster.snapshot(&self.id).await?;
+            self.audience.before = snapshot.saved.clone();
+            if snapshot.is_terminated {
+                return Err(Error::Terminated(self.id.clone()));
+            }
+            let changes_run = input.message.is_some()
+                || input.limits.is_some()
+                || input.max_tokens.is_some()
+                || !self.change_limits.is_empty();
+            if snapshot.is_going && changes_run {
                 return Err(Error::Busy(self.id.clone()));
             }
-            return self.follow(snapshot.execution).await;
+            // A history takes input only while its run stands still, so decisions wait for that.
+            if snapshot.is_going {
+                let journal = self.follow(snapshot.execution).await?;
+                if input.decisions.is_empty() || self.signals.current().is_some() {
+                    return Ok(journal);
+                }
+                continue;
+            }
+            let journal = snapshot.journal(&self.id)?;
+            let run = journal.load(&self.cluster.shelf).await?;
+            run.check_is_root()?;
+            for change in self.change_limits.drain(..) {
+                change(input.limits.get_or_insert(run.limits()));
+            }
+            if only_follows || input.clone().events(&run)?.is_empty() {
+                return Ok(journal.clone());
+            }
+            let resume = Resume { input: input.clone(), asking: self.asking.clone() };
+            match self.cluster.send(journal, &snapshot.execution, resume, &self.signals).await {
+                Err(Error::Busy(_)) if !changes_run && !input.decisions.is_empty() => {}
+                Ok(true) => return self.follow(snapshot.execution).await,
+                sent => return sent.map(|_| journal.clone()),
+            }
         }
-        let journal = snapshot.journal(&self.id)?;
-        let run = journal.load(&self.cluster.shelf).await?;
-        perform::check_is_root(&run)?;
-        if let Some(change) = self.change_limits.take() {
-            change(news.limits.insert(run.limits()));
-        }
-        if only_follows || news.clone().events(&run)?.is_empty() {
-            return Ok(journal.clone());
-        }
-        let resume = Resume { news, asking: self.asking.clone() };
-        let sent = self.cluster.send(journal, &snapshot.execution, resume, &self.cancel).await?;
-        if sent { self.follow(snapshot.execution).await } else { Ok(journal.clone()) }
     }
 
     async fn follow(&mut self, execution: Execution) -> Result<Journal, Error> {
-        let Self { cluster, id, audience, cancel, .. } = self;
+        let Self { cluster, id, audience, signals, .. } = self;
         let pass_on_cancel = async {
-            cancel.cancelled().await;
+            signals.beyond(None).await;
             let handle = cluster.client.get_workflow_handle::<RunWorkflow>(workflow_id(id));
+            if signals.current() == Some(Interrupt::Drain) {
+                let options = WorkflowSignalOptions::default();
+                handle.signal(RunWorkflow::drain, (), options).await.map_err(Error::sdk)?;
+                tokio::time::timeout(DRAIN_TIME, signals.beyond(Some(Interrupt::Drain))).await.ok();
+            }
             handle.cancel(WorkflowCancelOptions::default()).await.map_err(Error::sdk)?;
             tokio::time::sleep(PATIENCE).await;
             Err(Error::CancelWaits(id.clone()))
@@ -300,7 +336,7 @@ impl Cluster {
         journal: &Journal,
         execution: &Execution,
         resume: Resume,
-        cancel: &CancellationToken,
+        signals: &StopSignals,
     ) -> Result<bool, Error> {
         let info = WorkflowExecutionInfo::builder()
             .namespace(self.server.namespace.clone())
@@ -312,7 +348,7 @@ impl Cluster {
         let agent = &journal.start.agent;
         tokio::select! {
             pong = ping => pong.map_err(Error::sdk)?,
-            () = cancel.cancelled() => return Ok(false),
+            () = signals.beyond(None) => return Ok(false),
             () = tokio::time::sleep(PATIENCE / 2).then(|()| self.lull(agent)) => {
                 return Err(Error::NoWorker(agent.clone()));
             }

@@ -122,7 +122,7 @@ impl Cluster {
         if snapshot.is_going {
             return Err(Error::Busy(run.clone()).into());
         }
-        dizgin::perform::check_is_root(&snapshot.journal(run)?.load(&self.shelf).await?)?;
+        snapshot.journal(run)?.load(&self.shelf).await?.check_is_root()?;
         Ok(self.delete(run, &snapshot.execution).await?)
     }
 

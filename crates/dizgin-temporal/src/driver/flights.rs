@@ -4,8 +4,8 @@ use std::task::Poll;
 use std::time::Duration;
 
 use dizgin_core::{
-    Billed, CallEnd, CallId, Event, Failure, FailureKind, Invocation, Reply, Request, Run, RunId,
-    Timestamp, Usd,
+    Billed, CallEnd, CallId, Event, Failure, FailureKind, Invocation, Purpose, Reply, Request, Run,
+    RunId, Timestamp, Usd,
 };
 use futures_util::future::{LocalBoxFuture, poll_fn};
 use futures_util::{FutureExt, TryFutureExt};
@@ -18,6 +18,7 @@ use super::{Driver, FOREVER};
 use crate::activities::Activities;
 use crate::messages::Job;
 use crate::parcel::Parcel;
+use crate::workflow::RunWorkflow;
 
 /// A worker that has sent no heartbeat for this long is taken for dead.
 const LOST_AFTER: Duration = Duration::from_secs(15);
@@ -37,16 +38,18 @@ enum Cargo {
 }
 
 pub(super) enum Ended {
-    /// With nothing if it was cut short.
-    Count(Option<Option<u64>>),
+    Count(Purpose, Result<Option<u64>, Failure>),
     Request(Result<Reply, Failure>),
     Call(CallId, CallEnd),
 }
 
 impl<'a> Driver<'a> {
     pub(super) fn count(&mut self, id: &RunId, request: Request) {
+        let purpose = request.cue.purpose;
         let end = self.schedule(Activities::count, id, "count".into(), request);
-        self.fly(id, Cargo::Count, end.map(|end| Ended::Count(end.unwrap_or(None))));
+        let end =
+            end.map(move |end| Ended::Count(purpose, end.unwrap_or_else(|why| Err(lost(&why)))));
+        self.fly(id, Cargo::Count, end);
     }
 
     pub(super) async fn request(&mut self, id: &RunId, request: Request) {
@@ -67,14 +70,18 @@ impl<'a> Driver<'a> {
             return self.call_sub_agent(id, invocation).await;
         }
         let end = self.schedule(Activities::call, id, invocation.tool.to_string(), invocation);
-        let end = end.map(move |end| Ended::Call(call, end.unwrap_or(CallEnd::Interrupted)));
+        let end = end
+            .map(move |end| Ended::Call(call, end.unwrap_or(CallEnd::Interrupted(String::new()))));
         self.fly(id, Cargo::Call, end);
     }
 
-    /// Waits for a flight to end, for a cancel, or until this time.
+    /// Waits for a flight to end, for a cancel or a drain, or until this time.
     pub(super) async fn next_end(&mut self, until: Option<Timestamp>) -> Option<(RunId, Ended)> {
         // A cancel ends the timer and every flight, so it needs no watching of its own.
         let mut timer = until.map(|until| Box::pin(self.context.timer(until.since(self.now()))));
+        let was_draining = self.context.state(RunWorkflow::is_draining);
+        let drain = self.context.wait_condition(RunWorkflow::is_draining);
+        let mut drain = (!was_draining && timer.is_some()).then(|| Box::pin(drain));
         let flights = &mut self.flights;
         // Polled in a fixed order, so that a replay sees the same one end first.
         let ended = poll_fn(|context| {
@@ -82,6 +89,9 @@ impl<'a> Driver<'a> {
                 if let Poll::Ready(ended) = flights[place].end.poll_unpin(context) {
                     return Poll::Ready(Some((flights.remove(place).run, ended)));
                 }
+            }
+            if drain.as_mut().is_some_and(|drain| drain.poll_unpin(context).is_ready()) {
+                return Poll::Ready(None);
             }
             timer.as_mut().map_or(Poll::Pending, |timer| timer.poll_unpin(context).map(|_| None))
         })

@@ -11,8 +11,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use dizgin::RunInfo;
 use dizgin_core::{
-    Action, Ask, Body, CallEnd, CallId, Event, Funds, Record, Run, RunId, Situation, Status,
-    Timestamp, Wallet, Why,
+    Action, Ask, Body, CallEnd, CallId, Event, FailureKind, Funds, Interrupt, Record, Run, RunId,
+    Situation, Status, Timestamp, Wallet, Why,
 };
 use flights::{Ended, Flight};
 use temporalio_common::ActivityDefinition;
@@ -79,11 +79,12 @@ impl<'a> Driver<'a> {
 
     /// The first thing that any run can do now, the newest run first, or else how long all wait.
     fn next(&self) -> (RunId, Action) {
-        let (now, cancelled) = (self.now(), self.is_cancelled());
+        let (now, allowed) = (self.now(), &self.saved.asking.allow);
         let may_fly = self.flights.len() < MOST_IN_FLIGHT && !self.is_full();
         let mut earliest = None;
         for Going { run, .. } in self.going.iter().rev().filter(|going| !self.counts(&going.run)) {
-            match run.next(&Situation { now, funds: &self.funds(run.id()), cancelled }) {
+            let (funds, interrupt) = (self.funds(run.id()), self.interrupt(run.id()));
+            match run.next(&Situation { interrupt, allowed, ..Situation::new(now, &funds) }) {
                 Action::Wait(until) => earliest = until.into_iter().chain(earliest).min(),
                 Action::AwaitFunds(_) => {}
                 Action::Count(_) | Action::Request(_) | Action::Call(_) if !may_fly => {}
@@ -114,33 +115,33 @@ impl<'a> Driver<'a> {
         self.journal_mut(id).turn_page(stored);
     }
 
-    /// Nobody is asked here. Without a standing yes the run stops to wait, and a client asks.
+    /// Nobody is asked here. The run stops to wait, and a client asks.
     async fn ask(&mut self, id: &RunId, ask: Ask) {
-        let origin = self.saved.journals[id].origin.clone();
-        let allow = if *id == self.root { self.saved.asking.allow.clone() } else { Vec::new() };
-        let (ask, decision) =
-            self.chore(Chores::ask, Question { origin, ask, allow }).await.content;
-        let answer = match (ask.pending.call.clone(), decision) {
-            (ask, Some(decision)) => Event::Decided { ask, decision },
-            (ask, None) => Event::Deferred(ask),
-        };
-        self.record(id, Event::Asked(ask), None).await;
-        self.record(id, answer, None).await;
+        let (origin, call) = (self.saved.journals[id].origin.clone(), ask.call);
+        match self.chore(Chores::ask, Question { origin, ask }).await.content {
+            Ok(ask) => {
+                let later = Event::Deferred(ask.pending.call.clone());
+                self.record(id, Event::Asked(ask), None).await;
+                self.record(id, later, None).await;
+            }
+            Err(why) => {
+                let event = self.run(id).preview_failed(call, &why).expect(IN_ORDER);
+                self.record(id, event, None).await;
+            }
+        }
     }
 
     async fn wait(&mut self, until: Option<Timestamp>) {
         self.list(false);
-        match self.next_end(until).await {
-            Some((id, Ended::Count(Some(tokens)))) => {
-                self.record(&id, Event::Counted(tokens), None).await;
-            }
-            Some((id, Ended::Request(result))) => {
-                let event = self.run(&id).request_ended(result).expect(IN_ORDER);
-                self.record(&id, event, None).await;
-            }
-            Some((id, Ended::Call(call, end))) => self.end_call(&id, call, end).await,
-            Some((_, Ended::Count(None))) | None => {}
-        }
+        let Some((id, ended)) = self.next_end(until).await else { return };
+        let event = match ended {
+            Ended::Count(_, Ok(tokens)) => Event::Counted(tokens),
+            Ended::Count(_, Err(failure)) if failure.kind == FailureKind::Abandoned => return,
+            Ended::Count(purpose, Err(failure)) => Event::CountFailed { purpose, failure },
+            Ended::Request(result) => self.run(&id).request_ended(result).expect(IN_ORDER),
+            Ended::Call(call, end) => return self.end_call(&id, call, end).await,
+        };
+        self.record(&id, event, None).await;
     }
 
     async fn end_call(&mut self, id: &RunId, call: CallId, end: CallEnd) {
@@ -155,7 +156,7 @@ impl<'a> Driver<'a> {
         if let Some(caller) = caller {
             // Every later history carries this journal, so it is made as small as it can be.
             self.seal(id, None).await;
-            let end = CallEnd::of_sub_agent(&run, &funds).unwrap_or(CallEnd::Interrupted);
+            let end = run.end_as_sub_agent(&funds).unwrap_or(CallEnd::Interrupted(String::new()));
             self.end_call(&caller.run, caller.call, end).await;
         } else if run.stop().is_some_and(|stop| stop.status == Status::Waiting) {
             // An approver that says no to all else leaves an interrupted call for a person.
@@ -166,9 +167,9 @@ impl<'a> Driver<'a> {
 
     fn funds(&self, id: &RunId) -> Funds {
         let wallet = |payer: &RunId| Wallet {
-            cap: self.run(payer).limits().max_usd,
             bill: self.saved.journals[payer].bill,
             settling: self.reserved_by_others(id, payer),
+            ..Wallet::new(self.run(payer).limits().max_usd)
         };
         Funds { own: wallet(id), above: self.lineage(id).skip(1).map(wallet).collect() }
     }
@@ -204,15 +205,19 @@ impl<'a> Driver<'a> {
         done.expect("a chore is tried until it works")
     }
 
-    /// A cancel holds for one history only, so a cancelled run stops in the history that it has.
+    /// A cancel or a drain holds for one history only, so the run stops in the history that it has.
     fn is_full(&self) -> bool {
         let is_long = self.context.history_length() > FULL_HISTORY
             || self.context.continue_as_new_suggested();
-        is_long && self.has_flown && !self.is_cancelled()
+        is_long && self.has_flown && self.interrupt(&self.root).is_none()
     }
 
-    fn is_cancelled(&self) -> bool {
-        self.context.cancellation_token().is_cancelled()
+    fn interrupt(&self, id: &RunId) -> Option<Interrupt> {
+        match self.context.cancellation_token().is_cancelled() {
+            true if *id == self.root => Some(Interrupt::Cancel),
+            true => Some(Interrupt::CallerCancelled),
+            false => self.context.state(RunWorkflow::is_draining).then_some(Interrupt::Drain),
+        }
     }
 
     fn now(&self) -> Timestamp {

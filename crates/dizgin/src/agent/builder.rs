@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::sync::{Arc, OnceLock};
 
 use dizgin_core::text::is_blank;
-use dizgin_core::{Body, Limits, Memory, Raw, Schema, ServerTool, Spec, Usd};
+use dizgin_core::{Body, Limits, Memory, Raw, Schema, ServerTool, Servers, Spec, Usd};
 use futures_util::FutureExt;
 use schemars::JsonSchema;
 
@@ -24,7 +24,7 @@ pub struct AgentBuilder {
     limits: Limits,
     memory: Memory,
     approver: Approver,
-    on_wait: Option<OnWait>,
+    on_wait: Vec<OnWait>,
     journal: Option<Journal>,
     source: Option<Raw>,
     /// The first setting that was wrong, which [`AgentBuilder::build`] reports.
@@ -42,7 +42,7 @@ impl AgentBuilder {
             limits: Limits::default(),
             memory: Memory::default(),
             approver: Approver::default(),
-            on_wait: None,
+            on_wait: Vec::new(),
             journal: None,
             source: None,
             problem: None,
@@ -96,9 +96,10 @@ impl AgentBuilder {
         self
     }
 
-    /// Sets all the brakes.
+    /// Sets each limit that differs from its default here. The others stay as they were set, so
+    /// `Limits { max_steps: 5, ..Default::default() }` undoes no earlier setter.
     pub fn limits(mut self, limits: Limits) -> Self {
-        self.limits = limits;
+        self.limits = limits.over(self.limits);
         self
     }
 
@@ -130,9 +131,33 @@ impl AgentBuilder {
         self
     }
 
-    /// Sets how the history is kept small.
+    /// Sets the most working time of a run. The default is 60.
+    pub fn max_minutes(mut self, minutes: f64) -> Self {
+        self.limits.max_minutes = minutes;
+        self
+    }
+
+    /// Sets how many tokens a run may use before no more steps start. The default is no limit.
+    pub fn max_total_tokens(mut self, tokens: u64) -> Self {
+        self.limits.max_total_tokens = Some(tokens);
+        self
+    }
+
+    /// Sets how long an outage is waited out. The default is 15.
+    pub fn retry_minutes(mut self, minutes: f64) -> Self {
+        self.limits.retry_minutes = minutes;
+        self
+    }
+
+    /// Sets whether the model is asked, at a limit, for what it has so far. By default it is.
+    pub fn closing_answer(mut self, is_asked: bool) -> Self {
+        self.limits.closing_answer = is_asked;
+        self
+    }
+
+    /// Sets how the history is kept small. As with [`AgentBuilder::limits`], a default undoes nothing.
     pub fn memory(mut self, memory: Memory) -> Self {
-        self.memory = memory;
+        self.memory = memory.over(self.memory);
         self
     }
 
@@ -144,12 +169,24 @@ impl AgentBuilder {
 
     /// Calls this function each time that a run stops to wait, so that a message can go out. The
     /// run is stored by then, and its launch ends when the function has. A sub-agent's questions
-    /// come up through its caller, so its own function is not called.
-    pub fn on_wait<F>(mut self, tell: impl Fn(Waiting) -> F + Send + Sync + 'static) -> Self
+    /// come up through its caller, so its own function is not called. If the process dies first,
+    /// the next resume calls it. Each function that is added is called.
+    pub fn on_wait<F>(self, tell: impl Fn(Waiting) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        self.on_wait = Some(Box::new(move |waiting| tell(waiting).boxed()));
+        self.try_on_wait(move |waiting| tell(waiting).map(|()| true))
+    }
+
+    /// The same for a function that says whether it has told anyone.
+    pub(crate) fn try_on_wait<F>(
+        mut self,
+        tell: impl Fn(Waiting) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = bool> + Send + 'static,
+    {
+        self.on_wait.push(Box::new(move |waiting| tell(waiting).boxed()));
         self
     }
 
@@ -174,7 +211,7 @@ impl AgentBuilder {
     /// name or schema is unusable.
     pub fn build(self) -> Result<Agent> {
         self.problem.map_or(Ok(()), Err)?;
-        let model = self.model.settings.resolve()?;
+        let model = self.model.resolve()?;
         if let Some(Err(problem)) = self.output_schema.as_ref().map(Schema::compile) {
             return Err(Error::invalid(format_args!(
                 "output_schema is not a JSON Schema: {problem}"
@@ -200,14 +237,27 @@ impl AgentBuilder {
             stored_spec: Body::from(Raw::of(&spec).get().to_owned()),
             spec: spec.into(),
             limits: self.limits,
+            servers: servers(&self.model, &tools).into(),
             endpoint: self.model.endpoint,
             tools: tools.into_iter().map(|tool| (tool.spec.name.clone(), tool)).collect(),
             approver: self.approver,
             on_wait: self.on_wait,
+            drain: Default::default(),
+            runs: Default::default(),
         };
         let journal = self.journal.map_or_else(OnceLock::new, |journal| Ok(journal).into());
         Ok(Agent { parts: Arc::new(parts), journal: Arc::new(journal) })
     }
+}
+
+fn servers(model: &Model, tools: &[Tool]) -> Servers {
+    let mut servers = Servers::from_iter(model.endpoint.origin().map(|it| (String::new(), it)));
+    for (tool, agent) in tools.iter().filter_map(|tool| Some((&tool.spec.name, tool.sub_agent()?)))
+    {
+        let inner = agent.servers().iter();
+        servers.extend(inner.map(|(path, origin)| (format!("/{tool}{path}"), origin.clone())));
+    }
+    servers
 }
 
 /// Not every provider can enforce every schema, so the model is always told it in words.

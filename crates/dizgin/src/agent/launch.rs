@@ -1,19 +1,21 @@
-//! Starting or resuming a run, and the handle to it.
+//! Starting or resuming a run.
 
 use std::collections::BTreeMap;
-use std::pin::Pin;
+use std::num::NonZeroU32;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
-use dizgin_core::{AskId, Decision, Limits, Outcome, Run, RunId, Status, UserMessage};
+use dizgin_core::{
+    AskId, Decision, Interrupt, Limits, Outcome, ResumeInput, Run, RunId, Status, UserMessage,
+};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use tokio::task::JoinHandle;
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
+use super::running::{Controls, Running};
 use crate::driver::{Driver, Setting};
-use crate::perform::{self, News};
-use crate::{Agent, Approver, Error, ErrorKind, Progress, Result, Waiting, trace};
+use crate::perform::{self, StopSignals};
+use crate::{Agent, Approver, Error, ErrorKind, Progress, Result, trace};
 
 type ChangeLimits = Box<dyn FnOnce(&mut Limits) + Send>;
 
@@ -24,10 +26,17 @@ pub struct Launch {
     setting: Setting,
     id: RunId,
     is_new: bool,
-    news: News,
-    change_limits: Option<ChangeLimits>,
+    input: ResumeInput,
+    change_limits: Vec<ChangeLimits>,
     labels: BTreeMap<String, String>,
     parent: Option<RunId>,
+}
+
+/// What a launch comes to once its input is stored.
+enum Opened {
+    Driver(Box<Driver>),
+    /// Its decisions are recorded, and another driver carries them out.
+    Recorded(Box<Outcome>),
 }
 
 impl Launch {
@@ -36,15 +45,15 @@ impl Launch {
             agent: agent.clone(),
             approver: agent.parts.approver.clone(),
             watchers: Vec::new(),
-            cancel: CancellationToken::new(),
+            signals: agent.stop_signals(),
             depth: 0,
         };
         Self {
             setting,
             is_new: stored.is_none(),
             id: stored.unwrap_or_else(perform::new_id),
-            news: News::default(),
-            change_limits: None,
+            input: ResumeInput::default(),
+            change_limits: Vec::new(),
             labels: BTreeMap::new(),
             parent: None,
         }
@@ -52,25 +61,41 @@ impl Launch {
 
     /// Gives the run a new message. Calls that have not started yet are then never run.
     pub fn say(mut self, message: impl Into<UserMessage>) -> Self {
-        self.news.message = Some(message.into());
+        self.input.say(message.into());
         self
     }
 
     /// Decides a call that waits. The launch fails, and nothing changes, if that call does not.
+    ///
+    /// If another task or process drives the run, the decision is recorded for it to carry out,
+    /// and this launch's outcome is `waiting`.
     pub fn decide(mut self, call: AskId, decision: Decision) -> Self {
-        self.news.decisions.push((call, decision));
+        self.input.decisions.push((call, decision));
         self
     }
 
-    /// Gives the run all that is new for it at once, in place of anything given before.
-    pub fn news(mut self, news: News) -> Self {
-        self.news = news;
+    /// Sets the most that one of a stored run's replies may have. A run whose reply was cut off at
+    /// `max_tokens` then asks for it again.
+    pub fn max_tokens(mut self, tokens: NonZeroU32) -> Self {
+        self.input.max_tokens = Some(tokens);
         self
     }
 
-    /// Changes the run's brakes, from now on.
+    /// Lets a stored run send its history to this agent's server, though it has used another.
+    pub fn new_server(mut self) -> Self {
+        self.input.new_server = true;
+        self
+    }
+
+    /// Adds all that this input brings.
+    pub fn input(mut self, input: ResumeInput) -> Self {
+        self.input.extend(input);
+        self
+    }
+
+    /// Changes the run's brakes, from now on. Changes are made in the order in which they are given.
     pub fn limits(mut self, change: impl FnOnce(&mut Limits) + Send + 'static) -> Self {
-        self.change_limits = Some(Box::new(change));
+        self.change_limits.push(Box::new(change));
         self
     }
 
@@ -86,15 +111,26 @@ impl Launch {
         self
     }
 
-    /// Shows a function the run's records and the pieces of its replies. The run waits for it.
+    /// Shows a function the run's records and the pieces of its replies. The run waits for it, and
+    /// goes on if it panics.
     pub fn watch(mut self, watcher: impl Fn(&Progress<'_>) + Send + Sync + 'static) -> Self {
         self.setting.watchers.push(Arc::new(watcher));
         self
     }
 
-    /// Cancels the run when this token is cancelled.
-    pub fn cancel_on(mut self, token: &CancellationToken) -> Self {
-        self.setting.cancel = token.child_token();
+    /// [Cancels](Running::cancel) the run when this token, or any other given so, is cancelled.
+    pub fn cancel_on(self, token: &CancellationToken) -> Self {
+        self.stop_on(&StopSignals::default().with(Interrupt::Cancel, token))
+    }
+
+    /// [Drains](Running::drain) the run when this token, or any other given so, is cancelled.
+    pub fn drain_on(self, token: &CancellationToken) -> Self {
+        self.stop_on(&StopSignals::default().with(Interrupt::Drain, token))
+    }
+
+    /// Stops the run as each of these signals says.
+    pub fn stop_on(mut self, signals: &StopSignals) -> Self {
+        self.setting.signals.extend(signals);
         self
     }
 
@@ -107,56 +143,110 @@ impl Launch {
     ///
     /// # Errors
     ///
-    /// If the message is empty, the run is missing, busy or another agent's, a decided call does
-    /// not wait, or the store fails. Nothing has then been sent or spent.
+    /// If the message is empty, the run is missing, busy, another agent's or on another server, a
+    /// decided call does not wait, or the store fails. Nothing has then been sent or spent.
     pub async fn start(mut self) -> Result<Running> {
         self.setting.watchers.extend(trace::watcher());
-        let (agent, given_up) = (self.setting.agent.clone(), self.setting.cancel.clone());
-        let (id, cancel) = (self.id.clone(), self.setting.cancel.clone());
-        let driver = if self.is_new { self.begin().await? } else { self.take_up().await? };
-        let task = tokio::spawn(async move {
-            let stored = driver.drive().await?;
-            let outcome = (stored.outcome())
-                .ok_or_else(|| Error::new(ErrorKind::Store, "the run ended without a stop"))?;
-            if outcome.status == Status::Waiting && agent.parts.on_wait.is_some() {
-                given_up.run_until_cancelled(announce(&agent, &stored.run, &outcome)).await;
+        let (controls, signals) = Controls::new(std::mem::take(&mut self.setting.signals));
+        self.setting.signals = signals.clone();
+        let (agent, id, cancel) =
+            (self.setting.agent.clone(), self.id.clone(), controls.cancel.clone());
+        let (tell, told) = oneshot::channel();
+        // The task opens the run too, so that a caller who leaves now strands no stored decision.
+        // Opening takes far more room than driving, and its own box is freed sooner.
+        let (runs, opening) = (agent.parts.runs.clone(), self.open(cancel).boxed());
+        let task = runs.spawn(async move {
+            let opened = opening.await;
+            tell.send(opened.as_ref().map(drop).map_err(Error::clone)).ok();
+            match opened? {
+                Opened::Driver(driver) => see_through(&agent, *driver, &signals).await,
+                Opened::Recorded(outcome) => Ok(*outcome),
             }
-            Ok(outcome)
         });
-        Ok(Running { id, task, _cancels_on_drop: cancel.clone().drop_guard(), cancel })
+        // If the task has died, awaiting the handle says why.
+        told.await.unwrap_or(Ok(()))?;
+        Ok(Running { id, task, controls })
     }
 
-    async fn begin(self) -> Result<Driver> {
-        let task = self.news.message.unwrap_or_else(|| "".into());
-        perform::check_message(&task)?;
+    async fn open(mut self, cancel: CancellationToken) -> Result<Opened> {
+        if let Some(message) = self.input.message.take() {
+            self.input.message = Some(perform::fit_message(message).await);
+        }
+        if self.is_new { self.begin(cancel).await } else { self.resume(cancel).await }
+    }
+
+    async fn begin(self, cancel: CancellationToken) -> Result<Opened> {
+        let ResumeInput { limits, decisions, message, max_tokens, .. } = self.input;
+        if !decisions.is_empty() || max_tokens.is_some() {
+            return Err(Error::invalid(
+                "`decide` and `max_tokens` are for a resume. A new run has no waiting call, and takes max_tokens from its model",
+            ));
+        }
+        let task = message.unwrap_or_else(|| "".into());
+        dizgin_core::check_message(&task)?;
         let (mut start, spec) = perform::start(&self.setting.agent);
         (start.labels, start.parent) = (self.labels.into(), self.parent);
-        if let Some(change) = self.change_limits {
-            change(&mut start.limits);
-        }
+        start.limits = changed(limits.unwrap_or(start.limits), self.change_limits);
         let journal = self.setting.agent.journal()?;
-        Driver::begin(self.setting, &journal, self.id, (start, spec), task).await
+        let driver = Driver::begin(self.setting, &journal, self.id, (start, spec), task, cancel);
+        Ok(Opened::Driver(driver.await?.into()))
     }
 
-    async fn take_up(mut self) -> Result<Driver> {
-        let agent = self.setting.agent.clone();
-        let going_on = |run: &Run| {
-            perform::check_is_root(run)?;
-            perform::check_fit(&agent, run, &self.news)?;
-            if let Some(change) = self.change_limits {
-                change(self.news.limits.insert(run.limits()));
-            }
-            self.news.events(run)
+    async fn resume(self, cancel: CancellationToken) -> Result<Opened> {
+        let Self { setting, id, mut input, mut change_limits, labels, .. } = self;
+        if !labels.is_empty() {
+            return Err(Error::invalid(
+                "a run keeps the labels that it began with. Leave `label` out",
+            ));
+        }
+        let (agent, journal) = (setting.agent.clone(), setting.agent.journal()?);
+        let mut set_limits = |input: &mut ResumeInput, run: &Run| {
+            let limits = input.limits.unwrap_or(run.limits());
+            input.limits = Some(changed(limits, std::mem::take(&mut change_limits)));
         };
-        Driver::take_up(self.setting, &agent.journal()?, &self.id, going_on).await
+        // Decisions are recorded first, so that they hold whichever driver has the run.
+        let mut recorded = None;
+        if !input.decisions.is_empty() {
+            let run = journal.load(&id).await?.run;
+            set_limits(&mut input, &run);
+            if input.only_decides(&run) {
+                run.check_is_root()?;
+                perform::check_fit(&agent, &run, &input)?;
+                recorded = Some(journal.decide(&id, std::mem::take(&mut input.decisions)).await?);
+                input.limits = None;
+            }
+        }
+        let events = |run: &Run| {
+            set_limits(&mut input, run);
+            perform::resume_events(&agent, run, input)
+        };
+        match (Driver::take_up(setting, &journal, &id, events, cancel).await, recorded) {
+            (Err(error), Some(stored)) if error.kind() == ErrorKind::Busy => {
+                let reason = "The decision is recorded. Another process or task drives the run, and carries it out.";
+                Ok(Opened::Recorded(stored.waiting_outcome(reason).into()))
+            }
+            (driver, _) => Ok(Opened::Driver(driver?.into())),
+        }
     }
 }
 
-async fn announce(agent: &Agent, run: &Run, outcome: &Outcome) {
-    let info = async { agent.journal()?.info(run.id()).await };
-    let task = info.await.map(|info| info.task).unwrap_or_default();
-    let (name, labels) = (run.spec().name.clone(), run.start().labels.clone());
-    agent.announce(Waiting { agent: name, task, labels, outcome: outcome.clone() }).await;
+fn changed(mut limits: Limits, changes: Vec<ChangeLimits>) -> Limits {
+    changes.into_iter().for_each(|change| change(&mut limits));
+    limits
+}
+
+async fn see_through(agent: &Agent, driver: Driver, signals: &StopSignals) -> Result<Outcome> {
+    let stored = driver.drive().await?;
+    let outcome = (stored.outcome())
+        .ok_or_else(|| Error::new(ErrorKind::Store, "the run ended without a stop"))?;
+    if outcome.status == Status::Waiting && !agent.parts.on_wait.is_empty() {
+        tokio::select! {
+            // If the store fails here, the notice stays owed, and the outcome still holds.
+            _ = agent.notify(&stored.run, &outcome).boxed() => {}
+            () = signals.after_drain(Some(Interrupt::Dropped)) => {}
+        }
+    }
+    Ok(outcome)
 }
 
 impl IntoFuture for Launch {
@@ -164,37 +254,6 @@ impl IntoFuture for Launch {
     type IntoFuture = BoxFuture<'static, Result<Outcome>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        // Starting takes far more room than waiting, and its own box is freed sooner.
-        async { self.start().boxed().await?.await }.boxed()
-    }
-}
-
-/// A run that is going on. Await it for its [`Outcome`]. Dropping it cancels the run.
-#[derive(Debug)]
-#[must_use = "dropping it cancels the run"]
-pub struct Running {
-    id: RunId,
-    cancel: CancellationToken,
-    task: JoinHandle<Result<Outcome>>,
-    _cancels_on_drop: DropGuard,
-}
-
-impl Running {
-    /// The run's id.
-    pub fn id(&self) -> &RunId {
-        &self.id
-    }
-
-    /// Stops the run as `cancelled`. It can be resumed.
-    pub fn cancel(&self) {
-        self.cancel.cancel();
-    }
-}
-
-impl Future for Running {
-    type Output = Result<Outcome>;
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        self.task.poll_unpin(context).map(|ended| ended?)
+        async { self.start().await?.await }.boxed()
     }
 }

@@ -2,6 +2,7 @@
 
 mod builder;
 mod launch;
+mod running;
 mod toolbox;
 mod waiting;
 
@@ -10,14 +11,20 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 pub use builder::AgentBuilder;
-use dizgin_core::{Body, Effect, Limits, Pending, RunId, Schema, Spec, ToolSpec, UserMessage};
-pub use launch::{Launch, Running};
+use dizgin_core::{
+    Body, Effect, Interrupt, Limits, Pending, RunId, Schema, Servers, Spec, ToolSpec, UserMessage,
+};
+pub use launch::Launch;
+pub use running::Running;
 use serde_json::json;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 #[cfg(feature = "agent-file")]
 pub(crate) use toolbox::check_tool;
 pub use waiting::Waiting;
 
 use crate::model::Endpoint;
+use crate::perform::StopSignals;
 use crate::tool::Work;
 use crate::{Approver, Journal, Model, Result, Tool};
 
@@ -49,7 +56,10 @@ struct Parts {
     endpoint: Arc<Endpoint>,
     tools: HashMap<Arc<str>, Tool>,
     approver: Approver,
-    on_wait: Option<waiting::OnWait>,
+    on_wait: Vec<waiting::OnWait>,
+    servers: Arc<Servers>,
+    drain: CancellationToken,
+    runs: TaskTracker,
 }
 
 impl Agent {
@@ -66,9 +76,19 @@ impl Agent {
 
     /// Goes on with a stored run: after a crash, a cancel or a limit, with a
     /// [decision](Launch::decide), or with a [new message](Launch::say). The run keeps the
-    /// instructions, tool definitions and model settings that it started with.
+    /// instructions, tool definitions, model settings and server that it started with. Where this
+    /// agent's tool is stricter, or a write has another schema, that holds from now on.
     pub fn resume(&self, run: &RunId) -> Launch {
         Launch::new(self, Some(run.clone()))
+    }
+
+    /// [Drains](Running::drain) every run of this agent and of its clones, detached ones and those of
+    /// batches included, and waits until they have stopped. Await it before the process ends. Runs
+    /// that start afterwards stop at once.
+    pub async fn drain(&self) {
+        self.parts.drain.cancel();
+        self.parts.runs.close();
+        self.parts.runs.wait().await;
     }
 
     /// This agent as a tool of another. Each call is a run on the caller's wallet and journal,
@@ -125,6 +145,14 @@ impl Agent {
 
     pub(crate) fn approver(&self) -> &Approver {
         &self.parts.approver
+    }
+
+    pub(crate) fn servers(&self) -> &Arc<Servers> {
+        &self.parts.servers
+    }
+
+    pub(crate) fn stop_signals(&self) -> StopSignals {
+        StopSignals::default().with(Interrupt::Drain, &self.parts.drain)
     }
 
     pub(crate) fn endpoint(&self) -> &Arc<Endpoint> {

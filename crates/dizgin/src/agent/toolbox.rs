@@ -122,6 +122,8 @@ pub(crate) fn check_tool(tool: &ToolSpec) -> Result<()> {
         "its input must be an object. Put the value in a field".to_owned()
     } else if bounds::is_too_deep(schema) {
         format!("its schema is nested over the limit of {} levels. Flatten it", bounds::JSON_DEPTH)
+    } else if let Err(problem) = tool.input_schema.compile() {
+        format!("input_schema is not a JSON Schema: {problem}")
     } else {
         return Ok(());
     };

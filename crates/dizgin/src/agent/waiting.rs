@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use dizgin_core::Outcome;
+use dizgin_core::{Outcome, Run};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::Agent;
+use crate::Result;
 
-pub(super) type OnWait = Box<dyn Fn(Waiting) -> BoxFuture<'static, ()> + Send + Sync>;
+/// Says whether someone has been told.
+pub(super) type OnWait = Box<dyn Fn(Waiting) -> BoxFuture<'static, bool> + Send + Sync>;
 
 /// A run that has stopped to wait for a decision.
 #[derive(Clone, Debug)]
@@ -26,11 +28,32 @@ pub struct Waiting {
 }
 
 impl Agent {
-    /// Calls the agent's [`on_wait`](crate::AgentBuilder::on_wait), if it has one. Every launch does
-    /// this by itself: it is public for a driver that keeps its runs elsewhere.
-    pub async fn announce(&self, waiting: Waiting) {
-        if let Some(on_wait) = &self.parts.on_wait {
-            AssertUnwindSafe(async { on_wait(waiting).await }).catch_unwind().await.ok();
+    /// Calls the agent's [`on_wait`](crate::AgentBuilder::on_wait) functions, and says whether each
+    /// came to its end. Every launch does this by itself: it is public for a driver that keeps its
+    /// runs elsewhere.
+    pub async fn announce(&self, waiting: Waiting) -> bool {
+        let mut are_told = true;
+        for on_wait in &self.parts.on_wait {
+            let telling = AssertUnwindSafe(async { on_wait(waiting.clone()).await });
+            are_told &= telling.catch_unwind().await.unwrap_or(false);
         }
+        are_told
+    }
+
+    /// Tells `on_wait` that a run waits, and records that it has been told. Until then the notice is
+    /// owed, so a resume gives it.
+    pub(super) async fn notify(&self, run: &Run, outcome: &Outcome) -> Result<()> {
+        let journal = self.journal()?;
+        let waiting = Waiting {
+            agent: run.spec().name.clone(),
+            task: journal.info(run.id()).await?.task,
+            labels: run.start().labels.clone(),
+            outcome: outcome.clone(),
+        };
+        if self.announce(waiting).await {
+            let asks = outcome.pending.iter().map(|pending| pending.call.clone()).collect();
+            journal.mark_notified(run.id(), asks).await?;
+        }
+        Ok(())
     }
 }

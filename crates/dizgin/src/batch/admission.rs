@@ -20,6 +20,10 @@ pub(super) struct Admission {
     /// How many runs have shown what a task costs, and their sum.
     known: u64,
     known_usd: Usd,
+    /// How many runs have stopped to wait, with the sums of their costs and of their mean steps' costs.
+    waiting: u64,
+    waiting_usd: Usd,
+    waiting_step_usd: Usd,
 }
 
 impl Admission {
@@ -33,19 +37,22 @@ impl Admission {
             headroom: model.price.cost(&Usage { output, ..Usage::default() }),
             known: 0,
             known_usd: Usd::ZERO,
+            waiting: 0,
+            waiting_usd: Usd::ZERO,
+            waiting_step_usd: Usd::ZERO,
         }
     }
 
     /// Whether one more can start beside `running` runs, of which `asking` wait for a person.
     ///
-    /// Each run that has finished vouches for one that costs at most twice the `dearest` so far.
-    /// The others are taken to need their whole cap. A run that is alone always starts.
+    /// For each run that has finished or waits, one is taken to cost at most twice the `dearest` so
+    /// far. The others are taken to need their whole cap. A run that is alone always starts.
     pub(super) fn admits(&self, running: usize, asking: usize, dearest: Usd) -> bool {
         let runs = running as u64 + 1;
-        let vouched = runs.min(self.known);
-        let need = self.cap.min(dearest * 2) * vouched + self.cap * (runs - vouched);
+        let sampled = runs.min(self.known + self.waiting);
+        let need = self.cap.min(dearest * 2) * sampled + self.cap * (runs - sampled);
         let working = running.saturating_sub(asking);
-        working == 0 || working < self.pace && need + self.headroom <= self.left
+        working == 0 || working < self.pace && need + self.headroom + self.kept_back() <= self.left
     }
 
     /// Enters what a run has spent, and what its task cost in all if it came to an end.
@@ -58,12 +65,35 @@ impl Admission {
         }
     }
 
+    /// Enters a run that has stopped to wait, after so many steps at this cost.
+    pub(super) fn waits(&mut self, cost: Usd, steps: u32) {
+        self.waiting += 1;
+        self.waiting_usd += cost;
+        self.waiting_step_usd += cost / steps.max(1).into();
+    }
+
+    /// What the waiting runs are likely to need: the rest of an ordinary task's cost, and at least
+    /// one more step each. That costs more than their mean step, since the cache will have expired.
+    fn kept_back(&self) -> Usd {
+        (self.mean() * self.waiting - self.waiting_usd).max(self.waiting_step_usd * 3 / 2)
+    }
+
+    fn mean(&self) -> Usd {
+        self.known_usd / self.known.max(1)
+    }
+
     pub(super) fn slow_down(&mut self, running: usize) {
         self.pace = self.pace.min(running / 2).max(1);
     }
 
     /// Whether an ordinary task can no longer be paid for.
     pub(super) fn is_short(&self) -> bool {
-        self.left < self.known_usd / self.known.max(1) + self.headroom
+        self.left < self.mean() + self.headroom
+    }
+
+    /// Whether another task would take money that the waiting runs need.
+    pub(super) fn is_kept_for_waiting(&self) -> bool {
+        let one_more = (self.waiting_usd + self.kept_back()) / self.waiting.max(1);
+        !self.kept_back().is_zero() && self.left < self.kept_back() + one_more + self.headroom
     }
 }

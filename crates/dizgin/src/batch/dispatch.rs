@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 use std::num::NonZeroUsize;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use dizgin_core::Status;
+use dizgin_core::{Cause, Interrupt, Outcome, Status};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
@@ -13,8 +14,8 @@ use super::admission::Admission;
 use super::intake::Intake;
 use super::job::{Ended, Shared, Signs};
 use super::{Batch, BatchProgress, BatchReport, TaskResult, Watcher};
-use crate::Result;
 use crate::journal::{Arrivals, BatchLease, Entry, Plan};
+use crate::{CancellationToken, Result, State};
 
 /// How long the tasks that are on their way are stored before any run starts.
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -25,7 +26,9 @@ pub(super) struct Dispatch {
     shared: Arc<Shared>,
     lease: BatchLease,
     intake: Intake,
-    watcher: Watcher,
+    watchers: Vec<Watcher>,
+    /// Drains the runs when the batch itself fails.
+    failed: CancellationToken,
     admission: Admission,
     signs: watch::Receiver<Signs>,
     sample: Option<NonZeroUsize>,
@@ -34,29 +37,53 @@ pub(super) struct Dispatch {
     paged: u32,
     /// The number of the last task in the store.
     stored: u32,
-    jobs: JoinSet<Result<Ended>>,
+    jobs: JoinSet<Result<(Entry, Ended)>>,
     done: u64,
     rate_limits: u64,
     failures: u32,
+    /// The provider will fail every further run, so none is started.
+    is_halted: bool,
+    has_refused_run: bool,
     is_out_of_money: bool,
 }
 
 impl Dispatch {
     pub(super) async fn new(batch: Batch, lease: BatchLease, plan: &Plan) -> Result<Self> {
-        let Batch { agent, id, tasks, sample, change_limits, approver, watcher, cancel, .. } =
-            batch;
+        let Batch {
+            agent,
+            id,
+            tasks,
+            sample,
+            change_limits,
+            approver,
+            watchers,
+            new_server,
+            signals,
+            ..
+        } = batch;
+        let failed = CancellationToken::new();
+        let signals = signals.with(Interrupt::Drain, &failed);
         let batch = agent.journal()?.info(&id).await?;
         let admission = Admission::new(plan, &agent.spec().model, batch.bill.committed());
         let (sender, signs) = watch::channel(Signs { usd: batch.bill.usd, ..Signs::default() });
         let limits = plan.limits;
-        let shared =
-            Shared { agent, batch, limits, change_limits, approver, cancel, signs: sender };
+        let shared = Shared {
+            agent,
+            batch,
+            limits,
+            change_limits,
+            approver,
+            new_server,
+            signals,
+            signs: sender,
+        };
         Ok(Self {
             shared: shared.into(),
             stored: lease.last_task,
             lease,
             intake: Intake::new(tasks),
-            watcher,
+            watchers,
+            failed,
             admission,
             signs,
             sample,
@@ -66,42 +93,46 @@ impl Dispatch {
             done: 0,
             rate_limits: 0,
             failures: 0,
+            is_halted: false,
+            has_refused_run: false,
             is_out_of_money: false,
         })
     }
 
     pub(super) async fn run(mut self, deliver: Deliver<'_>) -> Result<BatchReport> {
         if let Err(error) = self.work(deliver).await {
-            self.shared.cancel.cancel();
+            self.failed.cancel();
             while self.jobs.join_next().await.is_some() {}
             return Err(error);
         }
-        let is_cancelled = self.shared.cancel.is_cancelled();
-        let (is_sample, is_out_of_money) = (self.sample.is_some(), self.is_out_of_money);
+        let is_cancelled = self.is_interrupted();
+        let Self { has_refused_run, is_out_of_money, sample, .. } = self;
         let status = move |report: &BatchReport| match report.worst() {
-            _ if is_cancelled => Status::Cancelled,
-            Status::Failed if report.count(Status::Failed) > 0 => Status::Failed,
-            _ if is_out_of_money => Status::BudgetLimit,
-            _ if is_sample && report.not_started > 0 => Status::Cancelled,
-            worst => worst,
+            _ if is_cancelled => State::Stopped(Status::Cancelled),
+            _ if has_refused_run || report.count(Status::Failed) > 0 => {
+                State::Stopped(Status::Failed)
+            }
+            _ if is_out_of_money => State::Stopped(Status::BudgetLimit),
+            _ if sample.is_some() && report.not_started > 0 => State::Sample,
+            worst => State::Stopped(worst),
         };
         self.lease.finish(status).await
     }
 
     async fn work(&mut self, deliver: Deliver<'_>) -> Result<()> {
-        let cancel = self.shared.cancel.clone();
+        let signals = self.shared.signals.clone();
         self.take_in_first().await?;
         loop {
             self.start_jobs(deliver).await?;
             self.show();
-            let is_listening = self.intake.is_open() && !cancel.is_cancelled();
+            let is_listening = self.intake.is_open() && !self.is_interrupted();
             if self.jobs.is_empty() && !is_listening {
                 return Ok(());
             }
             tokio::select! {
                 biased;
-                Some(ended) = self.jobs.join_next() => self.end(ended??, deliver)?,
-                () = cancel.cancelled(), if is_listening => {}
+                Some(ended) = self.jobs.join_next() => self.end(ended??, deliver).await?,
+                () = signals.beyond(None), if is_listening => {}
                 arrivals = self.intake.next(), if is_listening => self.store(arrivals?).await?,
                 _ = self.signs.changed() => {}
             }
@@ -114,7 +145,7 @@ impl Dispatch {
         while self.intake.is_open() {
             tokio::select! {
                 biased;
-                () = self.shared.cancel.cancelled() => break,
+                () = self.shared.signals.beyond(None) => break,
                 arrivals = self.intake.next() => self.store(arrivals?).await?,
                 () = &mut head_start, if self.sample.is_none() => break,
             }
@@ -128,16 +159,16 @@ impl Dispatch {
     }
 
     async fn start_jobs(&mut self, deliver: Deliver<'_>) -> Result<()> {
-        while !self.shared.cancel.is_cancelled()
-            && self.failures < Batch::MOST_FAILURES
+        while !self.is_interrupted()
+            && !self.is_halted
             && let Some(entry) = self.next_entry().await?
         {
             if let Some(problem) = entry.problem.clone() {
-                let result = TaskResult::without_run(entry.id.clone(), Status::Failed, problem);
+                let result = TaskResult::invalid(entry.id.clone(), problem);
                 self.deliver(&entry, result, deliver)?;
             } else if entry.is_settled() {
                 self.done += 1;
-            } else if self.is_out_of_money && !entry.has_run {
+            } else if !entry.has_run && self.has_no_money() {
                 self.deliver(&entry, TaskResult::unpaid(entry.id.clone()), deliver)?;
             } else if self.has_room() {
                 self.jobs.spawn(self.shared.clone().job(entry));
@@ -166,6 +197,15 @@ impl Dispatch {
         self.sample.map_or(u64::MAX, |sample| sample.get() as u64).min(self.stored.into())
     }
 
+    fn is_interrupted(&self) -> bool {
+        self.shared.signals.current().is_some()
+    }
+
+    fn has_no_money(&mut self) -> bool {
+        self.is_out_of_money |= self.jobs.is_empty() && self.admission.is_kept_for_waiting();
+        self.is_out_of_money
+    }
+
     fn has_room(&mut self) -> bool {
         let (signs, running) = (self.signs.borrow(), self.jobs.len());
         if std::mem::replace(&mut self.rate_limits, signs.rate_limits) < signs.rate_limits {
@@ -175,32 +215,66 @@ impl Dispatch {
             && self.admission.admits(running, signs.asking.len(), signs.dearest)
     }
 
-    fn end(&mut self, ended: Ended, deliver: Deliver<'_>) -> Result<()> {
-        let Ended { entry, outcome, is_cut_short } = ended;
+    async fn end(&mut self, (entry, ended): (Entry, Ended), deliver: Deliver<'_>) -> Result<()> {
         self.shared.signs.send_if_modified(|signs| signs.asking.remove(&entry.number));
-        let Some(outcome) = outcome else {
-            self.done += 1;
-            return Ok(());
+        let id = entry.id.clone();
+        let result = match ended {
+            Ended::Busy => {
+                self.done += 1;
+                return Ok(());
+            }
+            Ended::Refused(why) if entry.has_run => {
+                self.has_refused_run = true;
+                TaskResult::unreadable(id, entry.run.clone(), &why)
+            }
+            Ended::Refused(why) => {
+                self.lease.mark_invalid(entry.number, why.to_string()).await?;
+                TaskResult::invalid(id, why.to_string())
+            }
+            Ended::Stopped(outcome) => {
+                self.account_for(&entry, &outcome);
+                if outcome.status == Status::Cancelled && self.is_interrupted() {
+                    return Ok(());
+                }
+                self.note_failure(&entry, &outcome);
+                TaskResult { id, outcome: *outcome }
+            }
         };
-        let status = outcome.status;
+        self.deliver(&entry, result, deliver)
+    }
+
+    fn account_for(&mut self, entry: &Entry, outcome: &Outcome) {
+        let (status, is_cut_short) = (outcome.status, outcome.cause == Some(Cause::TotalUsd));
         let spent = outcome.usd + outcome.usd_unconfirmed - entry.committed;
         // A run that was only read, or stopped halfway, says nothing of what a task costs.
         let is_whole = (status.is_final() || status.is_limit()) && !is_cut_short;
         let is_new = !spent.is_zero() || !entry.has_run;
         self.admission.ended(spent, (is_whole && is_new).then_some(outcome.usd));
-        self.is_out_of_money |= is_cut_short && self.admission.is_short();
-        match status {
-            Status::Cancelled if self.shared.cancel.is_cancelled() => return Ok(()),
-            Status::Failed => self.failures += u32::from(entry.delivered != Some(status)),
-            _ => self.failures = 0,
+        if status == Status::Waiting {
+            self.admission.waits(outcome.usd, outcome.steps);
         }
-        self.deliver(&entry, TaskResult { id: entry.id.clone(), outcome }, deliver)
+        self.is_out_of_money |= is_cut_short && self.admission.is_short();
+    }
+
+    /// Halts the batch when the fault is not in its tasks: the account is empty, an outage has
+    /// outlasted `retry_minutes`, or many runs in a row have failed.
+    fn note_failure(&mut self, entry: &Entry, outcome: &Outcome) {
+        self.failures = match outcome.status {
+            Status::Failed => self.failures + u32::from(entry.delivered != Some(Status::Failed)),
+            _ => 0,
+        };
+        let patience = self.shared.limits.retry_time();
+        let failing_for = self.signs.borrow().failing_since.map(|since| since.elapsed());
+        let has_outlasted = !patience.is_zero() && failing_for >= Some(patience);
+        self.is_halted |= self.failures >= Batch::MOST_FAILURES
+            || outcome.cause == Some(Cause::Billing)
+            || outcome.cause == Some(Cause::Outage) && has_outlasted;
     }
 
     fn deliver(&mut self, entry: &Entry, result: TaskResult, deliver: Deliver<'_>) -> Result<()> {
         self.done += 1;
         let status = result.outcome.status;
-        if entry.delivered == Some(status) {
+        if entry.delivered == Some(status) && result.outcome.steps <= entry.steps {
             return Ok(());
         }
         deliver(result)?;
@@ -210,6 +284,9 @@ impl Dispatch {
     fn show(&mut self) {
         let (batch, usd) = (&self.shared.batch.run, self.signs.borrow().usd);
         let progress = BatchProgress { batch, tasks: self.tasks(), done: self.done, usd };
-        (self.watcher)(&progress);
+        for watcher in &mut self.watchers {
+            // The panic has been reported by its hook, and says nothing about the batch.
+            catch_unwind(AssertUnwindSafe(|| watcher(&progress))).ok();
+        }
     }
 }

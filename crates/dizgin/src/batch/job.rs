@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use dizgin_core::{Charge, Event, FailureKind, Limits, Outcome, Status, Usd};
+use dizgin_core::{Charge, Event, FailureKind, Limits, Outcome, ResumeInput, Run, Usd};
 use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
+use tokio::time::Instant;
 
 use super::ChangeLimits;
 use crate::journal::Entry;
-use crate::{Agent, Approver, ErrorKind, Launch, Progress, Result, RunInfo, Stored, Update};
+use crate::perform::StopSignals;
+use crate::{Agent, Approver, Error, ErrorKind, Launch, Progress, Result, RunInfo, Update};
 
 /// What the runs have seen.
 #[derive(Default)]
@@ -17,6 +18,8 @@ pub(super) struct Signs {
     /// A request has been answered, so the prefix that all runs share is in the provider's cache.
     pub(super) is_warm: bool,
     pub(super) rate_limits: u64,
+    /// When requests began to fail, if none has been answered since.
+    pub(super) failing_since: Option<Instant>,
     pub(super) usd: Usd,
     /// The most that any one run has cost.
     pub(super) dearest: Usd,
@@ -31,49 +34,64 @@ pub(super) struct Shared {
     pub(super) limits: Limits,
     pub(super) change_limits: ChangeLimits,
     pub(super) approver: Approver,
-    pub(super) cancel: CancellationToken,
+    pub(super) new_server: bool,
+    pub(super) signals: StopSignals,
     pub(super) signs: watch::Sender<Signs>,
 }
 
 /// How a job left its task.
-pub(super) struct Ended {
-    pub(super) entry: Entry,
-    /// None if another driver has the run.
-    pub(super) outcome: Option<Outcome>,
-    /// The run stopped because the batch's money ran out.
-    pub(super) is_cut_short: bool,
+pub(super) enum Ended {
+    /// Its run has this result.
+    Stopped(Box<Outcome>),
+    /// Another driver has its run.
+    Busy,
+    /// Its run cannot begin or go on, for a reason that does not concern the others.
+    Refused(Error),
 }
 
 impl Shared {
+    pub(super) async fn job(self: Arc<Self>, entry: Entry) -> Result<(Entry, Ended)> {
+        let ended = match self.run(&entry).await {
+            Ok(outcome) => outcome.map_or(Ended::Busy, |outcome| Ended::Stopped(outcome.into())),
+            Err(error) if error.kind() == ErrorKind::Store => return Err(error),
+            Err(error) if error.kind() == ErrorKind::Busy => Ended::Busy,
+            Err(error) => Ended::Refused(error),
+        };
+        Ok((entry, ended))
+    }
+
     /// Starts a task's run, or goes on with it. One that has come to its end is only read.
-    pub(super) async fn job(self: Arc<Self>, entry: Entry) -> Result<Ended> {
+    async fn run(&self, entry: &Entry) -> Result<Option<Outcome>> {
         let journal = self.agent.journal()?;
         let launch = if entry.has_run {
             if entry.status.is_some_and(|status| status.is_final() || status.is_limit()) {
                 let stored = journal.load(&entry.run).await?;
-                if !is_cut_short(&stored) {
-                    return Ok(Ended { entry, outcome: stored.outcome(), is_cut_short: false });
+                if !self.lifts_limit(&stored.run) {
+                    return Ok(stored.outcome());
                 }
             }
             let change = self.change_limits.clone();
-            self.agent.resume(&entry.run).limits(move |limits| change(limits))
+            let input = ResumeInput { new_server: self.new_server, ..ResumeInput::default() };
+            self.agent.resume(&entry.run).input(input).limits(move |limits| change(limits))
         } else {
-            let (message, limits) = (journal.message(&entry).await?, self.limits);
+            let (message, limits) = (journal.message(entry).await?, self.limits);
             let launch = self.agent.run(message).limits(move |own| *own = limits);
             launch.within(&self.batch.run, &entry.run)
         };
-        let outcome = match self.attend(launch, entry.number).await {
-            Err(error) if error.kind() == ErrorKind::Busy => None,
-            outcome => Some(outcome?),
-        };
-        let is_cut_short = outcome.as_ref().is_some_and(|it| it.status == Status::BudgetLimit)
-            && is_cut_short(&journal.load(&entry.run).await?);
-        Ok(Ended { entry, outcome, is_cut_short })
+        self.attend(launch, entry.number).await.map(Some)
+    }
+
+    /// Whether the limit that stopped a run is the batch's total, or one that this resume changes.
+    fn lifts_limit(&self, run: &Run) -> bool {
+        let mut limits = run.limits();
+        (self.change_limits)(&mut limits);
+        let cause = run.stop().and_then(|stop| stop.cause);
+        cause.is_some_and(|it| it.is_shared_wallet() || limits.differ_in(&run.limits(), it))
     }
 
     fn attend(&self, launch: Launch, task: u32) -> Launch {
         let (approver, signs) = (self.approver.clone(), self.signs.clone());
-        let approver = Approver::new(move |pending| {
+        let approver = Approver::person(move |pending| {
             let (approver, signs) = (approver.clone(), signs.clone());
             async move {
                 let mut decision = std::pin::pin!(approver.decide(pending));
@@ -91,7 +109,10 @@ impl Shared {
         let watcher = move |progress: &Progress<'_>| {
             signs.send_if_modified(|signs| signs.take(progress));
         };
-        launch.approver(approver).watch(watcher).cancel_on(&self.cancel)
+        launch
+            .approver(approver.allowing(self.approver.allowed()))
+            .watch(watcher)
+            .stop_on(&self.signals)
     }
 }
 
@@ -106,11 +127,10 @@ impl Signs {
         self.dearest = self.dearest.max(progress.bill.usd);
         if let Event::RequestFailed { failure, .. } = &record.event {
             self.rate_limits += u64::from(matches!(failure.kind, FailureKind::RateLimited(_)));
+            self.failing_since.get_or_insert_with(Instant::now);
+        } else {
+            self.failing_since = None;
         }
         true
     }
-}
-
-fn is_cut_short(stored: &Stored) -> bool {
-    stored.run.stop().is_some_and(|stop| stop.from_above)
 }

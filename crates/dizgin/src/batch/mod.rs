@@ -9,7 +9,7 @@ mod task;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use dizgin_core::{Limits, RunId, Usd};
+use dizgin_core::{Interrupt, Limits, RunId, Servers, Usd, check_servers};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt};
 pub use task::{BatchProgress, BatchReport, Task, TaskId, TaskResult};
@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::dispatch::Dispatch;
 use crate::journal::{BatchLease, Plan};
+use crate::perform::StopSignals;
 use crate::{Agent, Approver, Error, Result, perform};
 
 type ChangeLimits = Arc<dyn Fn(&mut Limits) + Send + Sync>;
@@ -48,12 +49,16 @@ pub struct Batch {
     tasks: Option<BoxStream<'static, Task>>,
     total: Option<Usd>,
     jobs: Option<NonZeroUsize>,
+    most_jobs: NonZeroUsize,
     sample: Option<NonZeroUsize>,
     name: String,
     key: Option<String>,
     change_limits: ChangeLimits,
     approver: Approver,
-    watcher: Watcher,
+    watchers: Vec<Watcher>,
+    new_server: bool,
+    signals: StopSignals,
+    /// Cancels this batch alone.
     cancel: CancellationToken,
 }
 
@@ -79,21 +84,26 @@ impl Agent {
     }
 
     /// Goes on with a stored batch: with the tasks that have not started, and the runs that crashed,
-    /// were cancelled, wait, failed, or ran out of the batch's money.
+    /// were cancelled, wait, failed, ran out of the batch's money, or met a limit that
+    /// [`Batch::limits`] changes.
     pub fn resume_batch(&self, batch: &RunId) -> Batch {
+        let cancel = CancellationToken::new();
         Batch {
             agent: self.clone(),
             id: batch.clone(),
             tasks: None,
             total: None,
             jobs: None,
+            most_jobs: NonZeroUsize::MAX,
             sample: None,
             name: String::new(),
             key: None,
             change_limits: Arc::new(|_| {}),
             approver: self.approver().clone(),
-            watcher: Box::new(|_| {}),
-            cancel: CancellationToken::new(),
+            watchers: Vec::new(),
+            new_server: false,
+            signals: self.stop_signals().with(Interrupt::Cancel, &cancel),
+            cancel,
         }
     }
 }
@@ -120,6 +130,11 @@ impl Batch {
         Self { jobs: Some(jobs), ..self }
     }
 
+    /// Runs no more than so many at once this time, whatever [`Batch::jobs`] is or was stored as.
+    pub fn jobs_at_most(self, jobs: NonZeroUsize) -> Self {
+        Self { most_jobs: self.most_jobs.min(jobs), ..self }
+    }
+
     /// Runs only so many tasks, spread evenly over all, for a [projection](BatchReport::projected_usd).
     /// A resume runs the rest.
     pub fn sample(self, tasks: NonZeroUsize) -> Self {
@@ -139,7 +154,12 @@ impl Batch {
 
     /// Changes each run's brakes, from now on.
     pub fn limits(self, change: impl Fn(&mut Limits) + Send + Sync + 'static) -> Self {
-        Self { change_limits: Arc::new(change), ..self }
+        let earlier = self.change_limits.clone();
+        let both = move |limits: &mut Limits| {
+            earlier(limits);
+            change(limits);
+        };
+        Self { change_limits: Arc::new(both), ..self }
     }
 
     /// Sets who decides calls, in place of the agent's approver.
@@ -148,36 +168,49 @@ impl Batch {
     }
 
     /// Shows a function how far it has come, from the moment that it is stored.
-    pub fn watch(self, watcher: impl FnMut(&BatchProgress<'_>) + Send + 'static) -> Self {
-        Self { watcher: Box::new(watcher), ..self }
+    pub fn watch(mut self, watcher: impl FnMut(&BatchProgress<'_>) + Send + 'static) -> Self {
+        self.watchers.push(Box::new(watcher));
+        self
+    }
+
+    /// Lets a stored batch go on with this agent's server, though it has used another.
+    pub fn new_server(self) -> Self {
+        Self { new_server: true, ..self }
     }
 
     /// Cancels it when this token is cancelled. It can be resumed.
     pub fn cancel_on(self, token: &CancellationToken) -> Self {
-        Self { cancel: token.child_token(), ..self }
+        Self { signals: self.signals.with(Interrupt::Cancel, token), ..self }
+    }
+
+    /// When this token is cancelled, starts nothing new, and gives the requests and writes in
+    /// flight 20 seconds to end. It can be resumed.
+    pub fn drain_on(self, token: &CancellationToken) -> Self {
+        Self { signals: self.signals.with(Interrupt::Drain, token), ..self }
     }
 
     /// Works through the tasks, and gives `deliver` each result as it comes.
     ///
-    /// A resume delivers a task's result again only if its status has changed since, as that of a
+    /// A resume delivers a task's result again only if its run has changed since, as a
     /// waiting run does, or if the process died while `deliver` had it.
     ///
     /// # Errors
     ///
     /// If the batch is missing, busy or another agent's, its key is taken, or the store or `deliver`
-    /// fails. Its runs are then cancelled.
+    /// fails. Its runs are then drained.
     pub async fn run(
         self,
         mut deliver: impl FnMut(TaskResult) -> Result<()> + Send,
     ) -> Result<BatchReport> {
-        let (lease, plan) = self.open().await?;
+        let (lease, mut plan) = self.open().await?;
+        plan.jobs = plan.jobs.min(self.most_jobs);
         Dispatch::new(self, lease, &plan).await?.run(&mut deliver).await
     }
 
     fn open(&self) -> impl Future<Output = Result<(BatchLease, Plan)>> + use<> {
         let (agent, id, cancel) = (self.agent.clone(), self.id.clone(), self.cancel.clone());
         let (total, jobs, is_sample) = (self.total, self.jobs, self.sample.is_some());
-        let change_limits = self.change_limits.clone();
+        let (change_limits, new_server) = (self.change_limits.clone(), self.new_server);
         let new = self.tasks.as_ref().map(|_| (self.name.clone(), self.key.clone()));
         async move {
             let journal = agent.journal()?;
@@ -191,6 +224,10 @@ impl Batch {
                     plan.agent
                 )));
             }
+            if !new_server {
+                check_servers(&id, &plan.servers, agent.servers())?;
+            }
+            plan.servers.extend(Servers::clone(agent.servers()));
             change_limits(&mut plan.limits);
             plan.total = total.unwrap_or(plan.total);
             plan.jobs = jobs.unwrap_or(plan.jobs);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dizgin_core::{Bill, Outcome, RunId, Status, Usd, UserMessage};
+use dizgin_core::{Bill, Cause, Outcome, RunId, Status, Usd, UserMessage};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, RunInfo, perform};
@@ -84,11 +84,13 @@ pub struct TaskResult {
 
 impl TaskResult {
     /// The result of a task that had no run.
-    pub fn without_run(id: TaskId, status: Status, reason: String) -> Self {
+    pub fn without_run(id: TaskId, cause: Cause, reason: String) -> Self {
         let Bill { usd, usd_unconfirmed, usage } = Bill::default();
         let outcome = Outcome {
             run: "".into(),
-            status,
+            status: cause.status(),
+            cause: Some(cause),
+            cap_needed: None,
             answer: None,
             output: None,
             reason: Some(reason),
@@ -102,10 +104,22 @@ impl TaskResult {
         Self { id, outcome }
     }
 
+    /// The result of a task that could not be read.
+    pub fn invalid(id: TaskId, reason: String) -> Self {
+        Self::without_run(id, Cause::Unreadable, reason)
+    }
+
+    /// The result of a task whose stored run cannot go on.
+    pub(crate) fn unreadable(id: TaskId, run: RunId, why: &Error) -> Self {
+        let mut result = Self::invalid(id, why.to_string());
+        result.outcome.run = run;
+        result
+    }
+
     /// The result of a task for which no money was left.
     pub fn unpaid(id: TaskId) -> Self {
-        let reason = "The task was not started: too little is left of the batch's total.";
-        Self::without_run(id, Status::BudgetLimit, reason.into())
+        let reason = "The task was not started: too little is left of the batch's total, beside what its waiting runs will need. Raise total_usd.";
+        Self::without_run(id, Cause::TotalUsd, reason.into())
     }
 
     /// Whether the task had a run.
@@ -136,6 +150,8 @@ pub struct BatchReport {
     pub tasks: u64,
     /// How many of their runs have stopped with each status.
     pub stopped: BTreeMap<Status, u64>,
+    /// What the runs that have come to an end cost.
+    pub ended_usd: Usd,
     /// How many runs are going on, or lost their process.
     pub under_way: u64,
     /// How many tasks could not be read.
@@ -159,13 +175,15 @@ impl BatchReport {
             || held_up.iter().any(|&status| self.count(status) > 0)
     }
 
-    /// What all its tasks would cost, at the mean cost of the runs that have come to an end.
-    /// None until one has.
+    /// What all its tasks would cost, at the mean cost of the runs that have come to an end. None
+    /// unless four in five of its runs have: those that wait or were cut short are seldom typical.
     pub fn projected_usd(&self) -> Option<Usd> {
         let ended =
             self.stopped.iter().filter(|(status, _)| status.is_final() || status.is_limit());
         let ended: u64 = ended.map(|(_, count)| count).sum();
-        (ended > 0).then(|| self.info.bill.usd / ended * (self.tasks - self.invalid))
+        let started = self.tasks - self.invalid - self.not_started;
+        (ended > 0 && ended * 5 >= started * 4)
+            .then(|| self.ended_usd / ended * (self.tasks - self.invalid))
     }
 
     /// The status of its results that most needs attention, or `answered` if none does.

@@ -5,7 +5,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::{Driver, Ended, Setting};
-use crate::perform::{self, Child, Doer, now};
+use crate::perform::{self, Child, Doer};
 use crate::{Agent, Approver, Position, Result};
 
 type Call = BoxFuture<'static, Result<CallEnd>>;
@@ -28,9 +28,9 @@ impl Driver {
     }
 
     fn function(&self, invocation: Invocation) -> Call {
-        let (agent, cancel) = (self.setting.agent.clone(), self.setting.cancel.clone());
+        let (agent, signals) = (self.setting.agent.clone(), self.setting.signals.clone());
         let labels = self.run.start().labels.clone();
-        async move { Ok(perform::invoke(&agent, invocation, labels, &cancel).await) }.boxed()
+        async move { Ok(perform::invoke(&agent, invocation, labels, &signals).await) }.boxed()
     }
 
     fn recall(&self, invocation: Invocation) -> Call {
@@ -46,21 +46,22 @@ impl Driver {
 
     /// A sub-agent has no approver. It stops to wait, and its questions come up through this run's gate.
     fn sub_agent(&self, agent: &Agent, invocation: Invocation) -> Call {
-        let child = Child::new(&self.run, agent, invocation, now());
+        let child = Child::new(&self.run, agent, invocation, self.clock.now());
         let journal = self.lease.journal().clone();
         let setting = Setting {
             agent: agent.clone(),
-            approver: Approver::later(),
+            approver: Approver::later().allowing(self.setting.approver.allowed()),
             watchers: self.setting.watchers.clone(),
-            cancel: self.setting.cancel.child_token(),
+            signals: self.setting.signals.clone(),
             depth: self.setting.depth + 1,
         };
         async move {
-            if let Err(error) = perform::check_message(&child.task) {
-                return Ok(CallEnd::Failed(format!("Not run: {error}.")));
-            }
-            let stopped = Self::for_child(setting, &journal, child).await?.drive().await?;
-            Ok(CallEnd::of_sub_agent(&stopped.run, &stopped.funds).unwrap_or(CallEnd::Interrupted))
+            let stopped = match Self::for_child(setting, &journal, child).await? {
+                Ok(driver) => driver.drive().await?,
+                Err(why) => return Ok(CallEnd::Failed(format!("Not run: {why}."))),
+            };
+            let end = stopped.run.end_as_sub_agent(&stopped.funds);
+            Ok(end.unwrap_or(CallEnd::Interrupted(String::new())))
         }
         .boxed()
     }

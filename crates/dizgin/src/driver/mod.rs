@@ -3,17 +3,18 @@
 mod calls;
 mod opening;
 
-use std::time::Duration;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use dizgin_core::{
-    Action, Ask, AskId, Body, CallEnd, CallId, Decision, Event, Funds, OutOfOrder, Record, Request,
-    Run, Situation, Timestamp, Usd,
+    Action, Ask, AskId, Body, CallEnd, CallId, Decision, Event, FailureKind, Funds, Interrupt,
+    OutOfOrder, Record, Request, Run, Situation, Timestamp, Usd,
 };
-use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
+use futures_util::future::OptionFuture;
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::sleep;
 
 use crate::journal::Lease;
-use crate::perform::{self, Conversation, now};
+use crate::perform::{self, Clock, Conversation, StopSignals};
 use crate::progress::Watcher;
 use crate::{Agent, Approver, Error, ErrorKind, Progress, Result, Stored, Update};
 
@@ -23,7 +24,7 @@ pub(crate) struct Setting {
     pub(crate) agent: Agent,
     pub(crate) approver: Approver,
     pub(crate) watchers: Vec<Watcher>,
-    pub(crate) cancel: CancellationToken,
+    pub(crate) signals: StopSignals,
     pub(crate) depth: usize,
 }
 
@@ -32,11 +33,14 @@ pub(crate) struct Driver {
     run: Run,
     funds: Funds,
     lease: Lease,
+    clock: Clock,
     conversation: Conversation,
     /// Applied, but not yet on disk. They are saved before anything outside can depend on them.
     unsaved: Vec<Record>,
     unsaved_bodies: Vec<Body>,
     in_flight: JoinSet<Ended>,
+    /// The question that the approver was last given.
+    asking: Option<(AskId, AbortHandle)>,
 }
 
 /// Something that was in flight.
@@ -49,24 +53,34 @@ impl Driver {
     /// Drives the run until it stops.
     pub(crate) async fn drive(mut self) -> Result<Stored> {
         loop {
-            let cancelled = self.setting.cancel.is_cancelled();
-            match self.run.next(&Situation { now: now(), funds: &self.funds, cancelled }) {
+            let interrupt = self.setting.signals.current();
+            match self.run.next(&self.situation(interrupt)) {
                 Action::Record(event) => self.record(event)?,
                 Action::Count(request) => self.count(&request).await?,
                 Action::Request(request) => self.request(request).await?,
                 Action::Ask(ask) => self.ask(ask).await?,
                 Action::Call(invocation) => self.call(invocation).await?,
                 Action::AwaitFunds(need) => self.await_funds(need).await?,
-                Action::Wait(until) => self.wait(until, cancelled).await?,
-                Action::Done => break,
+                Action::Wait(until) => self.wait(until, interrupt).await?,
+                Action::Done if self.release().await? => break,
+                Action::Done => self.record(Event::Resumed)?,
             }
         }
-        self.save(None).await?;
         Ok(Stored { run: self.run, funds: self.funds })
     }
 
+    fn situation(&self, interrupt: Option<Interrupt>) -> Situation<'_> {
+        Situation {
+            now: self.clock.now(),
+            funds: &self.funds,
+            interrupt,
+            allowed: self.setting.approver.allowed(),
+            rate_limit_wait: self.setting.agent.endpoint().rate_limit_wait(),
+        }
+    }
+
     fn record(&mut self, event: Event) -> Result<()> {
-        let record = Record { at: now(), event };
+        let record = Record { at: self.clock.now(), event };
         self.run.apply(&record)?;
         if let Some(charge) = record.event.charge() {
             self.funds.charge(charge);
@@ -78,10 +92,8 @@ impl Driver {
     /// Puts the unsaved records on disk, and after them a request's reservation if the wallets
     /// still cover it. Says whether they did.
     async fn save(&mut self, request: Option<Request>) -> Result<bool> {
-        let applied = self.unsaved.len();
-        self.unsaved.extend(
-            request.map(|request| Record { at: now(), event: Event::RequestSent(request) }),
-        );
+        let (applied, at) = (self.unsaved.len(), self.clock.now());
+        self.unsaved.extend(request.map(|it| Record { at, event: Event::RequestSent(it) }));
         let bodies = std::mem::take(&mut self.unsaved_bodies);
         let saved = self.lease.append(&self.run, &self.unsaved, bodies).await?;
         self.funds = saved.funds;
@@ -89,8 +101,16 @@ impl Driver {
             self.unsaved.pop();
         }
         self.unsaved[applied..].iter().try_for_each(|record| self.run.apply(record))?;
+        for Record { event, .. } in saved.from_others {
+            // The run may have answered that call without a decision meanwhile.
+            let record = Record { at, event };
+            self.unsaved.extend(self.run.apply(&record).is_ok().then_some(record));
+        }
         for record in self.unsaved.drain(..) {
             self.setting.show(&self.run, &self.funds, Update::Record(&record));
+        }
+        if let Some((_, task)) = self.asking.take_if(|(ask, _)| !is_open(&self.run, ask)) {
+            task.abort();
         }
         Ok(!saved.is_refused)
     }
@@ -103,12 +123,23 @@ impl Driver {
         Ok(())
     }
 
+    /// Saves the stop and frees the run, unless a decision has come just in time. Says whether it did.
+    async fn release(&mut self) -> Result<bool> {
+        if self.lease.is_held() {
+            self.save(None).await?;
+        }
+        Ok(!self.lease.is_held())
+    }
+
     async fn count(&mut self, request: &Request) -> Result<()> {
         self.catch_up().await?;
-        let give_up = self.setting.give_up(&self.run);
-        tokio::select! {
-            tokens = self.conversation.count(&self.run, request) => self.record(Event::Counted(tokens)),
-            () = give_up => Ok(()),
+        let abandon = self.setting.signals.abandon_wait(self.run.time_left(self.clock.now()));
+        match self.conversation.count(&self.run, request, abandon).await {
+            Ok(tokens) => self.record(Event::Counted(tokens)),
+            Err(failure) if failure.kind == FailureKind::Abandoned => Ok(()),
+            Err(failure) => {
+                self.record(Event::CountFailed { purpose: request.cue.purpose, failure })
+            }
         }
     }
 
@@ -116,19 +147,32 @@ impl Driver {
         if !self.save(Some(request.clone())).await? {
             return Ok(());
         }
-        let Self { setting, run, funds, conversation, .. } = self;
+        let Self { setting, run, funds, conversation, clock, .. } = self;
         let show = |delta: crate::Delta<'_>| setting.show(run, funds, Update::Delta(delta));
-        let result = conversation.send(run, &request, &show, setting.give_up(run)).await;
+        let abandon = setting.signals.abandon_request(run.time_left(clock.now()));
+        let result = conversation.send(run, &request, &show, abandon).await;
         self.record(self.run.request_ended(result)?)
     }
 
     async fn ask(&mut self, mut ask: Ask) -> Result<()> {
-        perform::add_preview(&self.setting.agent, &mut ask);
-        let (approver, pending) = (self.setting.approver.clone(), ask.pending.clone());
+        if let Err(why) = perform::add_preview(&self.setting.agent, &mut ask) {
+            return self.record(self.run.preview_failed(ask.call, &why)?);
+        }
+        let (id, pending) = (ask.pending.call.clone(), ask.pending.clone());
         self.record(Event::Asked(ask))?;
         self.catch_up().await?;
-        self.in_flight
-            .spawn(async move { Ended::Ask(pending.call.clone(), approver.decide(pending).await) });
+        let Setting { approver, signals, .. } = self.setting.clone();
+        if is_open(&self.run, &id) {
+            let answer = async move {
+                let id = pending.call.clone();
+                tokio::select! {
+                    biased;
+                    decision = approver.decide(pending) => Ended::Ask(id, decision),
+                    () = signals.beyond(None) => Ended::Ask(id, None),
+                }
+            };
+            self.asking = Some((id, self.in_flight.spawn(answer)));
+        }
         Ok(())
     }
 
@@ -136,33 +180,38 @@ impl Driver {
         self.catch_up().await?;
         tokio::select! {
             funds = self.lease.await_funds(&self.funds, need) => self.funds = funds?,
-            () = self.setting.give_up(&self.run) => {}
+            () = self.setting.signals.abandon_wait(self.run.time_left(self.clock.now())) => {}
         }
         Ok(())
     }
 
-    async fn wait(&mut self, until: Option<Timestamp>, was_cancelled: bool) -> Result<()> {
+    async fn wait(&mut self, until: Option<Timestamp>, seen: Option<Interrupt>) -> Result<()> {
         // A pure call that ends at once then shares its commit with the next request.
         tokio::task::yield_now().await;
         let ended = match self.in_flight.try_join_next() {
             Some(ended) => ended,
+            // Saving may bring a decision, so the run is asked again before the wait.
+            None if !self.unsaved.is_empty() => return self.catch_up().await,
             None => {
-                self.catch_up().await?;
-                let pause = until.map_or(Duration::MAX, |until| until.since(now()));
+                let pause = until.map(|until| sleep(until.since(self.clock.now())));
                 tokio::select! {
                     Some(ended) = self.in_flight.join_next() => ended,
-                    () = tokio::time::sleep(pause) => return Ok(()),
-                    () = self.setting.cancel.cancelled(), if !was_cancelled => return Ok(()),
+                    Some(()) = OptionFuture::from(pause) => return Ok(()),
+                    () = self.setting.signals.beyond(seen) => return Ok(()),
+                    () = self.lease.changed() => return self.save(None).await.map(drop),
                 }
             }
         };
-        self.take(ended?).await
+        match ended {
+            Err(error) if error.is_cancelled() => Ok(()),
+            ended => self.take(ended?).await,
+        }
     }
 
     async fn take(&mut self, ended: Ended) -> Result<()> {
         match ended {
-            // A brake may have answered the call while the approver thought.
-            Ended::Ask(ask, _) if self.run.pending().all(|pending| pending.call != ask) => Ok(()),
+            // Someone else may have answered while the approver thought.
+            Ended::Ask(ask, _) if !is_open(&self.run, &ask) => Ok(()),
             Ended::Ask(ask, Some(decision)) => self.record(Event::Decided { ask, decision }),
             Ended::Ask(ask, None) => self.record(Event::Deferred(ask)),
             Ended::Call { call, end, save_at_once } => {
@@ -175,15 +224,17 @@ impl Driver {
     }
 }
 
+fn is_open(run: &Run, ask: &AskId) -> bool {
+    run.pending().any(|pending| pending.call == *ask)
+}
+
 impl Setting {
     fn show(&self, run: &Run, funds: &Funds, update: Update<'_>) {
         let progress = Progress { run, bill: &funds.own.bill, depth: self.depth, update };
-        self.watchers.iter().for_each(|watcher| watcher(&progress));
-    }
-
-    /// Ends on a cancel, or when the run's time is up.
-    fn give_up(&self, run: &Run) -> impl Future<Output = ()> + use<'_> {
-        perform::give_up(run.time_left(now()), &self.cancel)
+        for watcher in &self.watchers {
+            // The panic has been reported by its hook, and says nothing about the run.
+            catch_unwind(AssertUnwindSafe(|| watcher(&progress))).ok();
+        }
     }
 }
 

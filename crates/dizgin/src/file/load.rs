@@ -84,7 +84,8 @@ impl AgentFile {
             let document = self.document(path)?;
             let model = self.model(path, document.model.get_ref().clone(), setup);
             let model = model.map_err(|error| self.at(path, document.model.span().start, error))?;
-            let tools = self.tools(path, &document, stage, setup).await?;
+            let mut tools = self.tools(path, &document, stage, setup).await?;
+            self.tighten(path, &document, &mut tools)?;
             let mut agent = Agent::new(model)
                 .name(document.name(path))
                 .system(document.system)
@@ -123,7 +124,7 @@ impl AgentFile {
             }
             settings.tool_choice = self.tool_choice.clone().unwrap_or(settings.tool_choice);
         }
-        settings.resolve()?;
+        settings.resolve(&setup.env)?;
         match &setup.mock {
             Some(mock) => Ok(settings.scripted_in(mock.clone(), &setup.env)),
             None => settings.connect(&setup.env),

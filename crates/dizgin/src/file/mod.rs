@@ -15,6 +15,7 @@ mod load;
 mod on_wait;
 mod outline;
 mod stage;
+mod stricter;
 mod syntax;
 mod tool_entry;
 
@@ -33,11 +34,14 @@ use self::format::Document;
 use crate::{Error, Result, input};
 
 /// An agent file with those of its sub-agents, as they were read. Each run stores it, so that the
-/// run goes on the same way whatever becomes of the files.
+/// run can go on whatever becomes of the files.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AgentFile {
     path: PathBuf,
     texts: BTreeMap<PathBuf, String>,
+    /// It comes from a run, so the files may have changed since.
+    #[serde(skip)]
+    is_stored: bool,
     /// Another model than the file's. A price or window that the file states does not carry over.
     pub model: Option<String>,
     /// Another `tool_choice` than the file's.
@@ -57,6 +61,7 @@ impl AgentFile {
         let mut file = Self {
             path: path.clone(),
             texts: BTreeMap::new(),
+            is_stored: false,
             model: None,
             tool_choice: None,
             script: None,
@@ -65,7 +70,8 @@ impl AgentFile {
         Ok(file)
     }
 
-    /// The agent file that a run stored.
+    /// The agent file that a run stored. Loading it also reads the files as they are now, and gives
+    /// each tool the stricter of its two effects and approvals.
     ///
     /// # Errors
     ///
@@ -73,7 +79,7 @@ impl AgentFile {
     pub fn of(spec: &Spec) -> Result<Self> {
         let stored =
             spec.source.as_ref().and_then(|source| serde_json::from_str(source.get()).ok());
-        stored.ok_or_else(|| {
+        stored.map(|stored| Self { is_stored: true, ..stored }).ok_or_else(|| {
             Error::invalid(format_args!(
                 "this run of `{}` has no agent file of its own. If it is a sub-agent's run, use the run that started it; if a program started it, go on in that program",
                 spec.name
@@ -118,9 +124,7 @@ impl AgentFile {
         if self.texts.contains_key(&path) {
             return Ok(());
         }
-        // TOML keeps a file's own line ends inside its multi-line strings.
-        let text = input::read_text(&path, bounds::AGENT_FILE_BYTES)?.replace("\r\n", "\n");
-        self.texts.insert(path.clone(), text);
+        self.texts.insert(path.clone(), read_text(&path)?);
         callers.push(identity);
         for entry in &self.document(&path)?.tools {
             if let Some(agent) = &entry.get_ref().agent {
@@ -144,6 +148,11 @@ impl AgentFile {
     fn at(&self, path: &Path, offset: usize, error: Error) -> Error {
         syntax::at(self.text(path), &shown(path), offset, error)
     }
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    // TOML keeps a file's own line ends inside its multi-line strings.
+    Ok(input::read_text(path, bounds::AGENT_FILE_BYTES)?.replace("\r\n", "\n"))
 }
 
 fn absolute(path: &Path) -> Result<PathBuf> {

@@ -96,21 +96,22 @@ impl OnWait {
             command_flags: setup.command_flags.clone(),
             warn: setup.warn.unwrap_or(|warning| tracing::warn!("{warning}")),
         });
-        Ok(agent.on_wait(move |waiting| messenger.clone().tell(waiting)))
+        Ok(agent.try_on_wait(move |waiting| messenger.clone().tell(waiting)))
     }
 }
 
 impl Messenger {
-    async fn tell(self: Arc<Self>, waiting: Waiting) {
+    async fn tell(self: Arc<Self>, waiting: Waiting) -> bool {
         let notice = format!("{}\n", Raw::of(&self.notice(&waiting)).get());
         let running = self.command.run(notice, &self.env);
         let problem = match tokio::time::timeout(Duration::from_secs(self.seconds), running).await {
-            Ok(Ok(_)) => return,
+            Ok(Ok(_)) => return true,
             Ok(Err(error)) => clip(&error.message, REPORT_BYTES).into_owned(),
             Err(_) => format!("It was ended after {}.", counted(self.seconds, "second")),
         };
         let run = &waiting.outcome.run;
         (self.warn)(&format!("on_wait failed, and the run {run} still waits. {problem}"));
+        false
     }
 
     fn notice<'a>(&self, Waiting { agent, task, labels, outcome }: &'a Waiting) -> Notice<'a> {

@@ -48,6 +48,11 @@ impl AgentFile {
         Ok(missing)
     }
 
+    /// Whether it names a program that is told when a run waits.
+    pub fn has_on_wait(&self) -> bool {
+        self.document(&self.path).is_ok_and(|document| document.on_wait.is_some())
+    }
+
     pub(crate) fn outline(&self) -> Result<Outline> {
         let mut outline = Outline::default();
         for path in self.texts.keys() {

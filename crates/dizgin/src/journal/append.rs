@@ -1,7 +1,8 @@
 //! Writing: a run's row, its records, and what they do to its wallets.
 
-use dizgin_core::{Body, Charge, Event, Funds, Record, Run, RunId, Status, Timestamp, Usd};
+use dizgin_core::{AskId, Body, Charge, Event, Funds, Record, Run, RunId, Status, Timestamp, Usd};
 
+use super::Position;
 use super::listing::Kind;
 use super::store::{Row, Store};
 use super::wallets::stored;
@@ -32,6 +33,7 @@ struct Entry {
     event: String,
     charge: Option<Charge>,
     is_summary: bool,
+    decides: Option<AskId>,
 }
 
 /// How the wallets stand after some records.
@@ -39,6 +41,10 @@ pub(crate) struct Saved {
     pub(crate) funds: Funds,
     /// The last record was a reservation that no longer fits, and was left out.
     pub(crate) is_refused: bool,
+    /// The records that others had added since the driver last stored any.
+    pub(crate) from_others: Vec<Record>,
+    /// The position of the run's last record.
+    pub(super) end: Position,
 }
 
 impl Entries {
@@ -48,6 +54,7 @@ impl Entries {
             event: serde_json::to_string(event).expect("a record encodes"),
             charge: event.charge(),
             is_summary: matches!(event, Event::Summarised { .. }),
+            decides: decided(event).cloned(),
         };
         Self {
             records: records.iter().map(entry).collect(),
@@ -57,6 +64,25 @@ impl Entries {
             cap: run.limits().max_usd,
         }
     }
+
+    /// Of two decisions on one question, the one that is stored first holds.
+    fn check_against(&self, stored: &[Record]) -> Result<()> {
+        let is_own =
+            |ask: &&AskId| self.records.iter().any(|own| own.decides.as_ref() == Some(ask));
+        match stored.iter().filter_map(|record| decided(&record.event)).find(is_own) {
+            Some(ask) => Err(Error::new(
+                ErrorKind::Busy,
+                format_args!(
+                    "someone else has just decided the call `{ask}`, and that decision holds. Resume the run"
+                ),
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+fn decided(event: &Event) -> Option<&AskId> {
+    if let Event::Decided { ask, .. } = event { Some(ask) } else { None }
 }
 
 impl Store {
@@ -77,13 +103,20 @@ impl Store {
         }
     }
 
-    /// Stores records, and enters their charges in every wallet of the run.
-    pub(super) fn append(&mut self, row: Row, entries: Entries) -> Result<Saved> {
+    /// Stores records after the one at `end`, and enters their charges in every wallet of the run.
+    pub(super) fn append(&mut self, row: Row, end: Position, entries: Entries) -> Result<Saved> {
+        let (positions, from_others): (Vec<_>, Vec<_>) =
+            self.records(row, end)?.into_iter().unzip();
+        if !from_others.is_empty() {
+            entries.check_against(&from_others)?;
+            self.execute("DELETE FROM wakeups WHERE run = ?", [row])?;
+        }
+        let end = positions.last().copied().unwrap_or(end);
         let wallets =
             self.driven.get(&row).map_or_else(|| vec![row], |driven| driven.wallets.clone());
         // A run stores nothing while its request is in flight, so whatever it held has ended.
         self.hold(row, Usd::ZERO);
-        let mut saved = Saved { funds: self.funds(&wallets)?, is_refused: false };
+        let mut saved = Saved { funds: self.funds(&wallets)?, is_refused: false, from_others, end };
         saved.funds.own.cap = entries.cap;
         let mut checkpoint = 0;
         for entry in &entries.records {
@@ -97,8 +130,9 @@ impl Store {
             }
             let sql = "INSERT INTO records (run, at, event) VALUES (?, ?, ?)";
             self.execute(sql, (row, stored(entry.at.0), &entry.event))?;
+            saved.end = Position(self.database.last_insert_rowid());
             if entry.is_summary {
-                checkpoint = self.database.last_insert_rowid();
+                checkpoint = saved.end.0;
             }
         }
         entries.bodies.iter().try_for_each(|body| self.keep_body(row, body))?;

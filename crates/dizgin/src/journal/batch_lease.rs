@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use dizgin_core::text::clip;
-use dizgin_core::{Body, Digest, Limits, Raw, RunId, Status, Usd};
+use dizgin_core::{Body, Digest, Limits, Raw, RunId, Servers, Status, Usd};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
@@ -29,6 +29,9 @@ pub(crate) struct Plan {
     pub(crate) total: Usd,
     pub(crate) jobs: NonZeroUsize,
     pub(crate) is_sample: bool,
+    /// Where its tasks may be sent. Format 1 does not say.
+    #[serde(default)]
+    pub(crate) servers: Servers,
 }
 
 impl Plan {
@@ -40,6 +43,7 @@ impl Plan {
             total: Usd::ZERO,
             jobs: Batch::DEFAULT_JOBS,
             is_sample: false,
+            servers: Servers::new(),
         }
     }
 }
@@ -78,12 +82,12 @@ impl BatchLease {
         cancel: CancellationToken,
     ) -> Result<Self> {
         let mut lease = Lease::new(journal);
-        let (batch, ticket) = (id.clone(), lease.ticket);
+        let (batch, claim) = (id.clone(), lease.claim(cancel));
         let taken = journal.worker.write(move |store| {
             if let Some((name, key, spec)) = new {
                 store.create_batch(&batch, &plan, &name, key, &spec)?;
             }
-            let row = store.take_up(&batch, ticket, cancel)?;
+            let row = store.take_up(&batch, claim)?;
             let sql = "UPDATE runs SET status = NULL, cap = ? WHERE row = ?";
             store.execute(sql, (stored(plan.total.nanos()), row))?;
             store.execute(
@@ -128,10 +132,18 @@ impl BatchLease {
         Ok(())
     }
 
+    /// Stores why a task's run cannot begin.
+    pub(crate) async fn mark_invalid(&self, task: u32, problem: String) -> Result<()> {
+        let (sql, row) =
+            ("UPDATE tasks SET problem = ? WHERE batch = ? AND number = ?", self.lease.row);
+        let worker = &self.lease.journal().worker;
+        worker.write(move |store| store.execute(sql, (problem, row, task))).await.map(drop)
+    }
+
     /// Stores how the batch has stopped, and frees it.
     pub(crate) async fn finish(
         self,
-        status: impl FnOnce(&BatchReport) -> Status + Send + 'static,
+        status: impl FnOnce(&BatchReport) -> State + Send + 'static,
     ) -> Result<BatchReport> {
         let (id, row) = (self.id, self.lease.row);
         let finished = self.lease.journal().worker.write(move |store| {
@@ -213,7 +225,7 @@ fn refuse_if_unfinished(report: &BatchReport) -> Result<()> {
     let id = &report.info.run;
     let advice = match report.info.status {
         State::Running => "is going on. Wait for it".into(),
-        State::Stopped(_) if !report.is_unfinished() => return Ok(()),
+        State::Stopped(_) | State::Sample if !report.is_unfinished() => return Ok(()),
         _ => format!(
             "is unfinished. Go on with `dizgin resume {id}`, or drop it with `dizgin rm {id}`"
         ),

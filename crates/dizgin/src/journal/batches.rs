@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use dizgin_core::{RunId, Spec, Status, Usd, UserMessage};
 use futures_util::{Stream, TryStreamExt, stream};
-use serde::de::DeserializeOwned;
 
-use super::database::damaged;
-use super::listing::named;
+use super::database::decode;
+use super::listing::decode_name;
 use super::store::{Row, Store};
 use super::{Journal, Plan};
-use crate::{BatchReport, Error, Result, TaskId, TaskResult};
+use crate::{BatchReport, Error, ErrorKind, Result, TaskId, TaskResult};
 
 /// A batch's tasks with their runs, given the batch's row and id.
 const TASKS: &str = "tasks LEFT JOIN runs ON runs.id = ?2 || '-' || number WHERE batch = ?1";
@@ -31,16 +30,14 @@ pub(crate) struct Entry {
     pub(crate) status: Option<Status>,
     /// What its run has cost, or may have.
     pub(crate) committed: Usd,
+    pub(crate) steps: u32,
 }
 
 impl Entry {
-    /// Whether its run has come to its end, and that has been delivered. Only the records say whose
-    /// money ran out, so a budget limit is not known to be the end.
+    /// Whether its run has come to its end, and that has been delivered. Only a run's records say
+    /// whether a resume lifts its limit, so a limit is not known to be the end.
     pub(crate) fn is_settled(&self) -> bool {
-        let is_end = |status: Status| {
-            status.is_final() || status.is_limit() && status != Status::BudgetLimit
-        };
-        self.status.is_some_and(is_end) && self.status == self.delivered
+        self.status.is_some_and(Status::is_final) && self.status == self.delivered
     }
 }
 
@@ -102,18 +99,19 @@ impl Store {
 
     pub(super) fn entries(&self, id: &RunId, after: u32) -> Result<Vec<Entry>> {
         let sql = format!(
-            "SELECT number, tasks.id, problem, delivered, status, usd + usd_unconfirmed
+            "SELECT number, tasks.id, problem, delivered, status, usd + usd_unconfirmed, steps
              FROM {TASKS} AND number > ?3 ORDER BY number LIMIT 256"
         );
         let batch = self.row(id)?;
         let rows = self.select(&sql, (batch, id.as_str(), after), |row| row.try_into())?;
-        let entry = |(number, task, problem, delivered, status, committed): (
+        let entry = |(number, task, problem, delivered, status, committed, steps): (
             u32,
             String,
             _,
             _,
             _,
             Option<i64>,
+            Option<u32>,
         )| {
             Ok(Entry {
                 batch,
@@ -122,6 +120,7 @@ impl Store {
                 problem,
                 delivered: read_status(delivered)?,
                 run: format!("{id}-{number}").into(),
+                steps: steps.unwrap_or(0),
                 has_run: committed.is_some(),
                 status: read_status(status)?,
                 committed: Usd::from_nanos(committed.unwrap_or(0).unsigned_abs()),
@@ -139,10 +138,13 @@ impl Store {
         {
             last = Some(number);
             results.extend(match (problem, status) {
-                (Some(problem), _) => Some(TaskResult::without_run(id, Status::Failed, problem)),
-                (_, Some(_)) => {
-                    self.load(&run)?.outcome().map(|outcome| TaskResult { id, outcome })
-                }
+                (Some(problem), _) => Some(TaskResult::invalid(id, problem)),
+                (_, Some(_)) => match self.load(&run) {
+                    Err(error) if error.kind() == ErrorKind::Unreadable => {
+                        Some(TaskResult::unreadable(id, run, &self.name(error)))
+                    }
+                    stored => stored?.outcome().map(|outcome| TaskResult { id, outcome }),
+                },
                 _ => (delivered.is_some() && !has_run).then(|| TaskResult::unpaid(id)),
             });
         }
@@ -154,17 +156,22 @@ impl Store {
             info: self.info(id)?,
             tasks: 0,
             stopped: BTreeMap::new(),
+            ended_usd: Usd::ZERO,
             under_way: 0,
             invalid: 0,
             not_started: 0,
             has_all_tasks: self.batch(id)?.1,
         };
-        let sql = format!("SELECT problem NOT NULL, runs.row NOT NULL, status FROM {TASKS}");
+        let sql = format!("SELECT problem NOT NULL, runs.row NOT NULL, status, usd FROM {TASKS}");
         let mut query = self.database.prepare_cached(&sql)?;
         let mut rows = query.query((self.row(id)?, id.as_str()))?;
         while let Some(row) = rows.next()? {
             report.tasks += 1;
-            *match (row.get(0)?, row.get(1)?, read_status(row.get(2)?)?) {
+            let status = read_status(row.get(2)?)?;
+            if status.is_some_and(|status| status.is_final() || status.is_limit()) {
+                report.ended_usd += Usd::from_nanos(row.get::<_, i64>(3)?.unsigned_abs());
+            }
+            *match (row.get(0)?, row.get(1)?, status) {
                 (true, ..) => &mut report.invalid,
                 (_, false, _) => &mut report.not_started,
                 (_, _, None) => &mut report.under_way,
@@ -175,10 +182,6 @@ impl Store {
     }
 }
 
-fn decode<T: DeserializeOwned>(json: &str) -> Result<T> {
-    serde_json::from_str(json).map_err(damaged)
-}
-
 fn read_status(name: Option<String>) -> Result<Option<Status>> {
-    name.as_deref().map(named).transpose().map_err(damaged)
+    name.as_deref().map(decode_name).transpose()
 }

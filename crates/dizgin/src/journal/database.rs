@@ -5,11 +5,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use dizgin_core::DecodeError;
+use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
+use rusqlite_migration::{M, Migrations};
 
 use crate::{Error, ErrorKind, Result};
 
-pub(super) const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 2;
 /// "dzgn", which tells a store from another program's database.
 const APPLICATION_ID: i32 = 0x647a_676e;
 /// How long another process's write is waited for. Each takes milliseconds.
@@ -26,17 +28,34 @@ pub(super) fn open(path: Option<&Path>) -> Result<Connection> {
     database.busy_handler(Some(wait_for_lock))?;
     database.set_prepared_statement_cache_capacity(32);
     database.execute_batch("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")?;
-    if is_new(&database)? {
+    let format = format_of(&database)?;
+    if format == 0 {
         use_write_ahead_log(&database)?;
-        let creation = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        if is_new(&creation)? {
-            creation.execute_batch(include_str!("schema.sql"))?;
-            creation.pragma_update(None, "application_id", APPLICATION_ID)?;
-            creation.pragma_update(None, "user_version", FORMAT)?;
-        }
-        creation.commit()?;
+    }
+    if format < FORMAT {
+        migrate(&mut database)?;
     }
     Ok(database)
+}
+
+/// Brings an empty database, or one of an earlier format, to this format in one transaction.
+fn migrate(database: &mut Connection) -> Result<()> {
+    let mark = |transaction: &Transaction<'_>| {
+        Ok(transaction.pragma_update(None, "application_id", APPLICATION_ID)?)
+    };
+    let migrations = Migrations::new(vec![
+        M::up_with_hook(include_str!("migrations/1.sql"), mark),
+        M::up(include_str!("migrations/2.sql")),
+    ]);
+    database.set_transaction_behavior(TransactionBehavior::Immediate);
+    let migrated = migrations.to_latest(database);
+    database.set_transaction_behavior(TransactionBehavior::Deferred);
+    match migrated {
+        // Another process may have done it while this one waited for the lock.
+        _ if format_of(database)? == FORMAT => Ok(()),
+        Err(rusqlite_migration::Error::RusqliteError { err, .. }) => Err(err.into()),
+        migrated => migrated.map_err(damaged),
+    }
 }
 
 /// A short log is soon written over, which syncs faster than a file that grows. But it must hold
@@ -64,13 +83,14 @@ fn use_write_ahead_log(database: &Connection) -> rusqlite::Result<()> {
     }
 }
 
-fn is_new(database: &Connection) -> Result<bool> {
+/// The store's format, or 0 for an empty database.
+fn format_of(database: &Connection) -> Result<u32> {
     let header = "SELECT application_id, user_version, schema_version
                   FROM pragma_application_id, pragma_user_version, pragma_schema_version";
     let header: (i32, u32, i64) = database.query_row(header, [], |row| row.try_into())?;
     match header {
-        (0, 0, 0) => Ok(true),
-        (APPLICATION_ID, FORMAT, _) => Ok(false),
+        (0, 0, 0) => Ok(0),
+        (APPLICATION_ID, format @ 1..=FORMAT, _) => Ok(format),
         (APPLICATION_ID, format, _) => Err(fault(format_args!(
             "it has format {format}, from a newer dizgin, and this one reads format {FORMAT}. Upgrade dizgin"
         ))),
@@ -119,6 +139,25 @@ pub(super) fn fault(cause: impl std::fmt::Display) -> Error {
 
 pub(super) fn damaged(cause: impl std::fmt::Display) -> Error {
     fault(format_args!("it is damaged ({cause}). Restore it from a backup, or name another file"))
+}
+
+/// Reads stored JSON that belongs to one run or batch.
+pub(super) fn decode<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
+    dizgin_core::decode(json.as_bytes()).map_err(|error| match error {
+        DecodeError::Newer(_) => {
+            Error::new(ErrorKind::Unreadable, format_args!("a record cannot be read: {error}"))
+        }
+        DecodeError::Damaged(cause) => damaged_run(cause),
+    })
+}
+
+pub(super) fn damaged_run(cause: impl std::fmt::Display) -> Error {
+    Error::new(
+        ErrorKind::Unreadable,
+        format_args!(
+            "a run in it is damaged ({cause}). Restore the store from a backup, or delete that run"
+        ),
+    )
 }
 
 pub(super) fn unusable(error: io::Error) -> Error {

@@ -1,24 +1,28 @@
 //! The right to drive one run, and the only way to add to its records.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use dizgin_core::text::clip;
-use dizgin_core::{Body, Funds, Record, Run, RunId, Timestamp, Usd};
+use dizgin_core::{Body, Event, Funds, Record, Run, RunId, Status, Timestamp, Usd};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::append::{Entries, Heading, Saved};
 use super::listing::{Kind, RunInfo};
-use super::store::Row;
+use super::store::{Claim, Row};
 use super::wallets::Waiter;
-use super::{Journal, Stored};
+use super::{Journal, Position, Stored};
 use crate::Result;
 
 /// While this lives, no other driver can have the run.
 pub(crate) struct Lease {
     journal: Journal,
     pub(super) row: Row,
-    /// Tells this lease from a later one on the same run.
-    pub(super) ticket: u64,
+    ticket: u64,
+    changed: Arc<Notify>,
+    /// The position of the last record that its holder knows.
+    end: Position,
     is_held: bool,
 }
 
@@ -27,7 +31,12 @@ impl Lease {
     pub(super) fn new(journal: &Journal) -> Self {
         static TICKETS: AtomicU64 = AtomicU64::new(0);
         let ticket = TICKETS.fetch_add(1, Ordering::Relaxed);
-        Self { journal: journal.clone(), row: 0, ticket, is_held: true }
+        let (changed, end) = Default::default();
+        Self { journal: journal.clone(), row: 0, ticket, changed, end, is_held: true }
+    }
+
+    pub(super) fn claim(&self, cancel: CancellationToken) -> Claim {
+        Claim { ticket: self.ticket, cancel, changed: self.changed.clone() }
     }
 
     /// Stores a new run with its first records.
@@ -49,15 +58,15 @@ impl Lease {
             at: records.first().map_or(Timestamp::default(), |record| record.at),
             cap: start.limits.max_usd,
         };
-        let (entries, ticket) = (Entries::new(run, records, vec![spec]), lease.ticket);
+        let (entries, claim) = (Entries::new(run, records, vec![spec]), lease.claim(cancel));
         let created = journal.worker.write(move |store| {
             store.create(&heading)?;
-            let row = store.take_up(&heading.id, ticket, cancel)?;
-            Ok((row, store.append(row, entries)?.funds))
+            let row = store.take_up(&heading.id, claim)?;
+            Ok((row, store.append(row, Position::default(), entries)?))
         });
-        let (row, funds) = created.await?;
-        lease.row = row;
-        Ok((lease, funds))
+        let (row, saved) = created.await?;
+        (lease.row, lease.end) = (row, saved.end);
+        Ok((lease, saved.funds))
     }
 
     /// Takes up a stored run.
@@ -67,37 +76,53 @@ impl Lease {
         cancel: CancellationToken,
     ) -> Result<(Self, Stored)> {
         let mut lease = Self::new(journal);
-        let (id, ticket) = (run.clone(), lease.ticket);
-        lease.row = journal.worker.write(move |store| store.take_up(&id, ticket, cancel)).await?;
-        Ok((lease, journal.load(run).await?))
+        let (id, claim) = (run.clone(), lease.claim(cancel));
+        lease.row = journal.worker.write(move |store| store.take_up(&id, claim)).await?;
+        let id = run.clone();
+        let (stored, end) = journal.worker.read(move |store| store.load_with_end(&id)).await?;
+        lease.end = end;
+        Ok((lease, stored))
+    }
+
+    pub(crate) fn is_held(&self) -> bool {
+        self.is_held
+    }
+
+    /// Ends when someone else may have added a record. The next [`Lease::append`] gives it.
+    pub(crate) async fn changed(&self) {
+        self.changed.notified().await;
     }
 
     pub(crate) fn journal(&self) -> &Journal {
         &self.journal
     }
 
-    /// Puts records on disk. If they leave the run stopped, that frees it in the same commit.
+    /// Puts records on disk. If they leave the run stopped, that frees it in the same commit,
+    /// unless it has stopped to wait for a decision that has just come.
     pub(crate) async fn append(
         &mut self,
         run: &Run,
         records: &[Record],
         bodies: Vec<Body>,
     ) -> Result<Saved> {
-        let (entries, row) = (Entries::new(run, records, bodies), self.row);
-        let is_last = run.stop().is_some();
+        let (entries, row, end) = (Entries::new(run, records, bodies), self.row, self.end);
+        let status = run.stop().map(|stop| stop.status);
         let saved = self.journal.worker.write(move |store| {
-            let saved = store.append(row, entries)?;
+            let saved = store.append(row, end, entries)?;
+            let mut others = saved.from_others.iter();
+            let is_decided = others.any(|record| matches!(record.event, Event::Decided { .. }));
+            let is_last = status.is_some_and(|status| status != Status::Waiting || !is_decided);
             if is_last {
                 store.let_go(row)?;
             }
-            Ok(saved)
+            Ok((saved, is_last))
         });
-        let saved = saved.await?;
-        self.is_held = !is_last;
+        let (saved, is_last) = saved.await?;
+        (self.end, self.is_held) = (saved.end, !is_last);
         Ok(saved)
     }
 
-    /// Waits until this much is left in the run's wallets, or can no longer be.
+    /// Waits until this much is left in the run's shared wallets, or can no longer be.
     pub(crate) async fn await_funds(&self, funds: &Funds, need: Usd) -> Result<Funds> {
         let (row, own) = (self.row, funds.own);
         let worker = &self.journal.worker;

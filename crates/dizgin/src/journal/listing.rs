@@ -3,12 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
-use dizgin_core::{Bill, RunId, Status, Timestamp, Usd};
+use dizgin_core::{Bill, Raw, RunId, Status, Timestamp, Usd};
 use rusqlite::named_params;
-use serde::de::IntoDeserializer;
+use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Serialize};
 
-use super::database::damaged;
+use super::database::decode;
 use super::store::{Store, no_such_run};
 use super::wallets::{WALLET, read_wallet, stored};
 use crate::{Error, Result};
@@ -73,6 +73,8 @@ pub enum State {
     Running,
     /// Its process died before it stopped. It can be resumed.
     Crashed,
+    /// It is a batch that has run its sample. A resume runs the rest.
+    Sample,
     /// It has stopped.
     #[serde(untagged)]
     Stopped(Status),
@@ -143,15 +145,21 @@ impl FromStr for State {
         match text {
             "running" => Ok(Self::Running),
             "crashed" => Ok(Self::Crashed),
-            _ => named(text)
-                .map(Self::Stopped)
-                .map_err(|error| Error::invalid(format_args!("{error}, `running`, `crashed`"))),
+            "sample" => Ok(Self::Sample),
+            _ => named(text).map(Self::Stopped).map_err(|error| {
+                Error::invalid(format_args!("{error}, `running`, `crashed`, `sample`"))
+            }),
         }
     }
 }
 
 pub(super) fn named<'a, T: Deserialize<'a>>(name: &'a str) -> Result<T, serde::de::value::Error> {
     T::deserialize(name.into_deserializer())
+}
+
+/// Reads the name in a column.
+pub(super) fn decode_name<T: DeserializeOwned>(name: &str) -> Result<T> {
+    decode(Raw::of(&name).get())
 }
 
 impl Store {
@@ -221,6 +229,7 @@ impl Store {
         // A run of a batch is listed by itself only when it is asked for by state. Choosing here,
         // and not in SQL, lets the other lists use the index of parents.
         let whose = match filter {
+            Filter { status: Some(State::Sample), .. } => "parent IS :within",
             Filter { within: None, status: Some(_), .. } => "kind = 'run' AND :within IS NULL",
             _ => "parent IS :within",
         };
@@ -229,8 +238,8 @@ impl Store {
              WHERE row < :before AND {whose} AND {PASSES} ORDER BY row DESC"
         );
         let status = match filter.status {
-            Some(State::Stopped(status)) => Some(status.to_string()),
-            _ => None,
+            Some(State::Running | State::Crashed) | None => None,
+            Some(state) => Some(state.to_string()),
         };
         let mut query = self.database.prepare_cached(&sql)?;
         let mut rows = query.query(named_params! {
@@ -255,7 +264,8 @@ impl Store {
     fn read_state(&self, row: &rusqlite::Row<'_>) -> Result<State> {
         let (driver, status): (Option<String>, Option<String>) = (row.get(9)?, row.get(10)?);
         Ok(match status {
-            Some(status) => State::Stopped(named(&status).map_err(damaged)?),
+            Some(status) if status == "sample" => State::Sample,
+            Some(status) => State::Stopped(decode_name(&status)?),
             None if self.is_at_work(row.get(8)?, driver.as_deref()) => State::Running,
             None => State::Crashed,
         })
@@ -267,7 +277,7 @@ impl Store {
         Ok(RunInfo {
             status: self.read_state(row)?,
             run: row.get::<_, String>(11)?.into(),
-            kind: named(&row.get::<_, String>(12)?).map_err(damaged)?,
+            kind: decode_name(&row.get::<_, String>(12)?)?,
             agent: row.get(13)?,
             task: row.get(14)?,
             started: time(15)?,

@@ -4,7 +4,9 @@ mod append;
 mod batch_lease;
 mod batches;
 mod database;
+mod decisions;
 mod drivers;
+mod eviction;
 mod lease;
 mod listing;
 mod records;
@@ -48,13 +50,19 @@ impl Stored {
     pub fn outcome(&self) -> Option<Outcome> {
         self.run.outcome(&self.funds.own.bill)
     }
+
+    /// The result for a process that has recorded a decision, and cannot go on for this reason.
+    pub fn waiting_outcome(&self, reason: impl Into<String>) -> Outcome {
+        self.run.waiting_outcome(&self.funds.own.bill, reason)
+    }
 }
 
 impl Journal {
     /// The version of the file format that this release writes.
     pub const FORMAT: u32 = database::FORMAT;
 
-    /// Opens the store in this file, or makes one there that only its owner can read.
+    /// Opens the store in this file, or makes one there that only its owner can read. A store of an
+    /// earlier format is migrated, after which earlier releases no longer open it.
     ///
     /// # Errors
     ///
@@ -63,7 +71,8 @@ impl Journal {
         Self::start(Store::open(Some(path.as_ref()))?)
     }
 
-    /// A journal that ends with the process. It keeps each run until that is [removed](Journal::remove).
+    /// A journal that ends with the process. Past [64 MiB](crate::bounds::MEMORY_JOURNAL_BYTES) it drops
+    /// the runs that stopped longest ago, but never one that waits for a decision.
     ///
     /// # Errors
     ///

@@ -6,7 +6,7 @@ use dizgin_core::{Digest, Event, Record, Run, RunId, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::Stored;
-use super::database::damaged;
+use super::database::{damaged_run, decode};
 use super::store::{Row, Store};
 use crate::{Error, Result};
 
@@ -30,19 +30,24 @@ impl Store {
         let records = self.select(sql, (row, after.0, most), |row| {
             let (position, at) =
                 (Position(row.get(0)?), Timestamp(row.get::<_, i64>(1)?.unsigned_abs()));
-            let event = serde_json::from_str(row.get_ref(2)?.as_str()?);
+            let event = decode(row.get_ref(2)?.as_str()?);
             Ok(event.map(|event| (position, Record { at, event })))
         })?;
-        records.into_iter().collect::<Result<_, _>>().map_err(damaged)
+        records.into_iter().collect()
     }
 
     pub(super) fn body(&self, digest: Digest) -> Result<String> {
         let sql = "SELECT text FROM bodies WHERE digest = ?";
         self.select_one(sql, [digest.as_bytes()], |row| row.get(0))?
-            .ok_or_else(|| damaged("a body is missing"))
+            .ok_or_else(|| damaged_run("a body is missing"))
     }
 
     pub(super) fn load(&self, id: &RunId) -> Result<Stored> {
+        Ok(self.load_with_end(id)?.0)
+    }
+
+    /// A run, and the position of its last record.
+    pub(super) fn load_with_end(&self, id: &RunId) -> Result<(Stored, Position)> {
         let row = self.row(id)?;
         let Some((first, Record { at, event: Event::Started(start) })) =
             self.some_records(row, Position::default(), 1)?.pop()
@@ -51,13 +56,15 @@ impl Store {
                 "{id} is a batch, not a run. Name one of its runs"
             )));
         };
-        let spec = serde_json::from_str(&self.body(start.spec)?).map_err(damaged)?;
+        let spec = decode(&self.body(start.spec)?)?;
         let mut run = Run::new(id.clone(), Arc::new(spec), start, at);
         let before_summary = "SELECT checkpoint - 1 FROM runs WHERE row = ?";
         let after = self.select_one(before_summary, [row], |row| row.get(0).map(Position))?;
-        for (_, record) in self.records(row, after.unwrap_or_default().max(first))? {
-            run.apply(&record).map_err(damaged)?;
+        let mut end = after.unwrap_or_default().max(first);
+        for (position, record) in self.records(row, end)? {
+            run.apply(&record).map_err(damaged_run)?;
+            end = position;
         }
-        Ok(Stored { run, funds: self.funds(&self.wallets_of(row)?)? })
+        Ok((Stored { run, funds: self.funds(&self.wallets_of(row)?)? }, end))
     }
 }

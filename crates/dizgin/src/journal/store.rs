@@ -2,9 +2,11 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use dizgin_core::{RunId, Usd};
+use dizgin_core::{RunId, Usd, bounds};
 use rusqlite::{Connection, OptionalExtension, Params};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::database::{self, unusable};
@@ -24,15 +26,27 @@ pub(super) struct Store {
     /// By wallet, what this process's runs have reserved for requests in flight.
     pub(super) settling: HashMap<Row, Usd>,
     pub(super) waiters: VecDeque<Waiter>,
+    /// For a store in memory, the size past which finished runs are dropped.
+    pub(super) evict_at: usize,
 }
 
 /// A run that this process drives.
 pub(super) struct Driven {
     ticket: u64,
     cancel: CancellationToken,
+    /// Tells its driver that someone else has added a record.
+    pub(super) changed: Arc<Notify>,
     /// Its own wallet, then those above it.
     pub(super) wallets: Vec<Row>,
     pub(super) in_flight: Usd,
+}
+
+/// How the store reaches the holder of a lease.
+pub(super) struct Claim {
+    /// Tells this lease from a later one on the same run.
+    pub(super) ticket: u64,
+    pub(super) cancel: CancellationToken,
+    pub(super) changed: Arc<Notify>,
 }
 
 impl Store {
@@ -46,6 +60,7 @@ impl Store {
                 driven: HashMap::new(),
                 settling: HashMap::new(),
                 waiters: VecDeque::new(),
+                evict_at: bounds::MEMORY_JOURNAL_BYTES,
             })
         };
         open().map_err(|error| name_store(path, error))
@@ -95,7 +110,7 @@ impl Store {
         })
     }
 
-    fn is_driven(&self, row: Row) -> Result<bool> {
+    pub(super) fn is_driven(&self, row: Row) -> Result<bool> {
         let driver: Option<Option<String>> =
             self.select_one("SELECT driver FROM runs WHERE row = ?", [row], |row| row.get(0))?;
         Ok(self.is_at_work(row, driver.flatten().as_deref()))
@@ -105,8 +120,7 @@ impl Store {
     pub(super) fn take_up(
         &mut self,
         run: &RunId,
-        ticket: u64,
-        cancel: CancellationToken,
+        Claim { ticket, cancel, changed }: Claim,
     ) -> Result<Row> {
         let row = self.row(run)?;
         if self.is_driven(row)? {
@@ -116,7 +130,7 @@ impl Store {
         self.execute("UPDATE runs SET driver = ? WHERE row = ?", (driver, row))?;
         self.execute("DELETE FROM cancels WHERE run = ?", [row])?;
         let wallets = self.wallets_of(row)?;
-        self.driven.insert(row, Driven { ticket, cancel, wallets, in_flight: Usd::ZERO });
+        self.driven.insert(row, Driven { ticket, cancel, changed, wallets, in_flight: Usd::ZERO });
         if self.driven.len().is_power_of_two() {
             database::size_log(&self.database, self.driven.len())?;
         }
@@ -126,8 +140,9 @@ impl Store {
     /// Frees a run for every process.
     pub(super) fn let_go(&mut self, row: Row) -> Result<()> {
         self.hold(row, Usd::ZERO);
-        self.driven.remove(&row);
-        self.execute("UPDATE runs SET driver = NULL WHERE row = ?", [row]).map(drop)
+        let is_top = self.driven.remove(&row).is_some_and(|driven| driven.wallets.len() == 1);
+        self.execute("UPDATE runs SET driver = NULL WHERE row = ?", [row])?;
+        if is_top && self.path.is_none() { self.evict(row) } else { Ok(()) }
     }
 
     /// Frees the run that the lease with this ticket has, if any. Should the store fail, the run is
@@ -151,12 +166,14 @@ impl Store {
         Ok(is_driven)
     }
 
-    /// Passes on the cancels that other processes have asked for.
-    pub(super) fn deliver_cancels(&self) -> Result<()> {
-        let rows: Vec<Row> = self.select("SELECT run FROM cancels", [], |row| row.get(0))?;
-        rows.iter()
-            .filter_map(|row| self.driven.get(row))
-            .for_each(|driven| driven.cancel.cancel());
+    /// Passes on the cancels and the decisions that other processes have stored.
+    pub(super) fn deliver_signals(&self) -> Result<()> {
+        let driven = |sql| -> Result<Vec<&Driven>> {
+            let rows: Vec<Row> = self.select(sql, [], |row| row.get(0))?;
+            Ok(rows.iter().filter_map(|row| self.driven.get(row)).collect())
+        };
+        driven("SELECT run FROM cancels")?.iter().for_each(|run| run.cancel.cancel());
+        driven("SELECT run FROM wakeups")?.iter().for_each(|run| run.changed.notify_one());
         Ok(())
     }
 
@@ -181,6 +198,7 @@ impl Store {
             "DELETE FROM body_uses WHERE run = ?",
             "DELETE FROM records WHERE run = ?",
             "DELETE FROM cancels WHERE run = ?",
+            "DELETE FROM wakeups WHERE run = ?",
             "DELETE FROM batches WHERE row = ?",
             "DELETE FROM tasks WHERE batch = ?",
             // Else its batch would run the task again.
@@ -198,7 +216,7 @@ impl Store {
 
 fn name_store(path: Option<&Path>, error: Error) -> Error {
     match path {
-        _ if error.kind() != ErrorKind::Store => error,
+        _ if !matches!(error.kind(), ErrorKind::Store | ErrorKind::Unreadable) => error,
         Some(path) => error.within(format_args!("cannot use the store {}", path.display())),
         None => error.within("cannot use the store in memory"),
     }

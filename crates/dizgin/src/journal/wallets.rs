@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use dizgin_core::{Bill, Funds, Usage, Usd, Wallet};
+use dizgin_core::{Bill, Funds, ReplySizes, Usage, Usd, Wallet};
 use tokio::sync::oneshot;
 
 use super::database::damaged;
@@ -35,7 +35,7 @@ pub(super) fn read_wallet(row: &rusqlite::Row<'_>) -> rusqlite::Result<Wallet> {
         web_searches: count(7)?,
     };
     let bill = Bill { usd: money(1)?, usd_unconfirmed: money(2)?, usage };
-    Ok(Wallet { cap: money(0)?, bill, settling: Usd::ZERO })
+    Ok(Wallet { bill, ..Wallet::new(money(0)?) })
 }
 
 /// A count as SQLite holds it. Only a server that reports nonsense gets past the range.
@@ -62,18 +62,22 @@ impl Store {
     }
 
     fn wallet(&self, row: Row) -> Result<Wallet> {
-        let wallet = self.select_one(
-            &format!("SELECT {WALLET} FROM runs WHERE row = ?"),
-            [row],
-            read_wallet,
-        )?;
+        let sql = format!(
+            "SELECT {WALLET}, kind = 'batch', replies, largest_reply FROM runs WHERE row = ?"
+        );
+        let wallet = self.select_one(&sql, [row], |row| {
+            let count = |column: usize| row.get(column).map(i64::unsigned_abs);
+            let replies = ReplySizes { count: count(9)?, largest: count(10)? };
+            Ok(Wallet { is_total: row.get(8)?, replies, ..read_wallet(row)? })
+        })?;
         let settling = self.settling.get(&row).copied().unwrap_or_default();
         Ok(Wallet { settling, ..wallet.ok_or_else(|| damaged("a wallet is missing"))? })
     }
 
     pub(super) fn save_bills(&self, wallets: &[Row], funds: &Funds) -> Result<()> {
         let sql = "UPDATE runs SET usd = ?, usd_unconfirmed = ?, input = ?, cache_write = ?,
-                   cache_read = ?, output = ?, web_searches = ? WHERE row = ?";
+                   cache_read = ?, output = ?, web_searches = ?, replies = ?, largest_reply = ?
+                   WHERE row = ?";
         for (&row, wallet) in wallets.iter().zip(std::iter::once(&funds.own).chain(&funds.above)) {
             let Bill { usd, usd_unconfirmed, usage } = wallet.bill;
             let Usage { input, cache_write, cache_read, output, web_searches } = usage;
@@ -85,6 +89,8 @@ impl Store {
                 cache_read,
                 output,
                 web_searches,
+                wallet.replies.count,
+                wallet.replies.largest,
             ];
             self.execute(
                 sql,
@@ -128,13 +134,13 @@ impl Store {
                 Entry::Vacant(unknown) => *unknown.insert(self.wallet(row)?),
             });
         }
-        let fits = waiter.need <= funds.left();
+        let fits = waiter.need <= funds.shared_left();
         for row in rows.iter().filter(|_| fits) {
             offered.entry(*row).and_modify(|wallet| {
                 wallet.bill.usd_unconfirmed += waiter.need;
                 wallet.settling += waiter.need;
             });
         }
-        Ok((fits || funds.left_at_best() < waiter.need).then_some(funds))
+        Ok((fits || funds.shared_left_at_best() < waiter.need).then_some(funds))
     }
 }

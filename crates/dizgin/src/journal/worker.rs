@@ -10,7 +10,7 @@ use super::database::{fault, unusable};
 use super::store::Store;
 use crate::{ErrorKind, Result};
 
-/// How often other processes' cancels are looked for.
+/// How often other processes' cancels and decisions are looked for.
 const TICK: Duration = Duration::from_millis(200);
 const MOST_WRITES_PER_COMMIT: usize = 1024;
 
@@ -134,7 +134,7 @@ fn work(mut store: Store, queue: &Receiver<Job>) {
         if last_tick.elapsed() >= TICK {
             last_tick = Instant::now();
             // A store that cannot be read says so at the next write.
-            store.deliver_cancels().ok();
+            store.deliver_signals().ok();
         }
     }
 }

@@ -51,13 +51,31 @@ impl Conversation {
         Self { endpoint: agent.endpoint().clone(), sent: Bytes::new(), kept: None }
     }
 
-    /// Asks the provider how many tokens the request's prompt has. None if it cannot say.
-    pub async fn count(&mut self, run: &Run, request: &Request) -> Option<u64> {
-        let route = wire::of(run.spec().model.api).routes().1?;
-        let body = self.encode(run, request, None);
-        let response = self.endpoint.post(route, &request.cue, body).await.ok()?;
-        let body = read_small(response.body).await;
-        serde_json::from_slice(&body).ok().map(|count: Count| count.input_tokens)
+    /// Asks the provider how many tokens the request's prompt has, and gives that up if `abandon`
+    /// ends first. None if the server offers no count.
+    ///
+    /// # Errors
+    ///
+    /// If it gives no answer, or refuses. A count is free.
+    pub async fn count(
+        &mut self,
+        run: &Run,
+        request: &Request,
+        abandon: impl Future<Output = ()>,
+    ) -> Result<Option<u64>, Failure> {
+        let Some(route) = wire::of(run.spec().model.api).routes().1 else { return Ok(None) };
+        let body = self.encode(run, request, false);
+        let count = async {
+            let response = self.endpoint.post(route, &request.cue, body).await?;
+            if response.is_unserved() {
+                return Ok(None);
+            }
+            let body = read_small(response.accepted().await?.body).await;
+            // A server that does not know the route may answer it as a request.
+            Ok(serde_json::from_slice(&body).ok().map(|count: Count| count.input_tokens))
+        };
+        let counted = unless_abandoned(abandon, count).await;
+        counted.map_err(|failure| self.cleaned(Failure { billed: Billed::Nothing, ..failure }))
     }
 
     /// Sends the request that `run` has in flight, once, and gives it up if `abandon` ends first.
@@ -72,30 +90,24 @@ impl Conversation {
         show: &(dyn Fn(Delta<'_>) + Sync),
         abandon: impl Future<Output = ()>,
     ) -> Result<Reply, Failure> {
-        let body = self.encode(run, request, Some(run.history().likely_tokens()));
+        let body = self.encode(run, request, true);
         let mut assembler = wire::of(run.spec().model.api).assembler();
         let mut has_left = false;
         let exchange = async {
-            self.endpoint.calm().await;
             has_left = true;
             self.exchange(run, request, body, &mut *assembler, show).await
         };
-        // In a set, it is polled only when it wakes, not for every piece of the reply.
-        let mut abandon = FuturesUnordered::from_iter([abandon]);
-        let result = tokio::select! {
-            biased;
-            _ = abandon.next() => Err(Failure { kind: FailureKind::Abandoned, ..permanent("the request was given up") }),
-            result = exchange => result,
-        };
-        result.map_err(|failure| {
+        unless_abandoned(abandon, exchange).await.map_err(|failure| {
             show(Delta::Discard);
             let is_free = !has_left || failure.billed == Billed::Nothing;
-            Failure {
-                kind: failure.kind,
-                message: clip(&self.endpoint.secrets.redact(failure.message), LONGEST_ERROR).into(),
-                billed: if is_free { Billed::Nothing } else { assembler.billed() },
-            }
+            let billed = if is_free { Billed::Nothing } else { assembler.billed() };
+            self.cleaned(Failure { billed, ..failure })
         })
+    }
+
+    fn cleaned(&self, failure: Failure) -> Failure {
+        let message = clip(&self.endpoint.secrets.redact(failure.message), LONGEST_ERROR).into();
+        Failure { message, ..failure }
     }
 
     async fn exchange(
@@ -107,7 +119,7 @@ impl Conversation {
         show: Show<'_>,
     ) -> Result<Reply, Failure> {
         let route = wire::of(run.spec().model.api).routes().0;
-        let response = self.endpoint.post(route, &request.cue, body).await?;
+        let response = self.endpoint.request(route, &request.cue, body).await?;
         let kind = response.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
         if let Some(kind) =
             kind.filter(|kind| !kind.to_ascii_lowercase().starts_with("text/event-stream"))
@@ -122,8 +134,8 @@ impl Conversation {
         wire::read_reply(response.body, assembler, show).await
     }
 
-    /// The request's bytes. `prompt` is the prompt's likely size, or none for a count.
-    fn encode(&mut self, run: &Run, request: &Request, prompt: Option<u64>) -> Bytes {
+    /// The bytes of the request, or of its count unless `is_sent`.
+    fn encode(&mut self, run: &Run, request: &Request, is_sent: bool) -> Bytes {
         let (spec, history) = (&*recall::spec_as_sent(run), run.history());
         let wire = wire::of(spec.model.api);
         let mut body = Encoder::default();
@@ -143,19 +155,35 @@ impl Conversation {
             bytes: body.bytes.len(),
             open_role: body.open_role,
         });
+        if let Some(results) = run.results_so_far() {
+            wire.append(&results, &mut body);
+        }
         // A step's words are in the history from the moment that it is sent.
-        let is_said = request.cue.purpose == Purpose::Step && prompt.is_some();
+        let is_said = request.cue.purpose == Purpose::Step && is_sent;
         if let Some(words) = request.say.as_ref().filter(|_| !is_said) {
             wire.append(&Message::User(words.into()), &mut body);
         }
         let no_extra = Map::new();
-        let extra = if prompt.is_some() { &spec.model.extra } else { &no_extra };
-        body.close(wire.settings(spec, request, prompt), extra);
+        let extra = if is_sent { &spec.model.extra } else { &no_extra };
+        body.close(wire.settings(spec, request, is_sent), extra);
         if body.bytes.len() < WORTH_KEEPING {
             self.kept = None;
             return body.bytes.into();
         }
         self.sent = body.bytes.into();
         self.sent.clone()
+    }
+}
+
+async fn unless_abandoned<T>(
+    abandon: impl Future<Output = ()>,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    // In a set, it is polled only when it wakes, not for every piece of the reply.
+    let mut abandon = FuturesUnordered::from_iter([abandon]);
+    tokio::select! {
+        biased;
+        _ = abandon.next() => Err(Failure { kind: FailureKind::Abandoned, ..permanent("the request was given up") }),
+        result = work => result,
     }
 }

@@ -1,7 +1,7 @@
 //! Where requests go: a server over HTTP, or the scripted model in this process.
 
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::task::Context;
 use std::time::Duration;
 
@@ -37,7 +37,9 @@ pub(crate) struct Endpoint {
     stall: Duration,
     made: Instant,
     /// After a 429, no run sends anything until this many milliseconds after `made`.
-    calm_at: AtomicU64,
+    paused_until: AtomicU64,
+    /// The server has answered before, so failing to connect to it is an outage.
+    has_answered: AtomicBool,
 }
 
 enum Transport {
@@ -79,23 +81,27 @@ impl Endpoint {
                 .stall_seconds
                 .map_or(stall, |seconds| Duration::from_secs(seconds.get())),
             made: Instant::now(),
-            calm_at: AtomicU64::new(0),
+            paused_until: AtomicU64::new(0),
+            has_answered: AtomicBool::new(false),
         }
     }
 
-    /// Waits out a rate limit that any run has met. The waits differ, so that runs return one by one.
-    pub(super) async fn calm(&self) {
-        loop {
-            let calm_at = Duration::from_millis(self.calm_at.load(Ordering::Relaxed));
-            let wait = calm_at.saturating_sub(self.made.elapsed());
-            if wait.is_zero() {
-                return;
-            }
-            tokio::time::sleep(wait.mul_f32(1.0 + fastrand::f32() / 4.0)).await;
-        }
+    /// The server's origin, or none for a scripted model.
+    pub(crate) fn origin(&self) -> Option<String> {
+        self.base().map(|base| base.origin().ascii_serialization())
     }
 
-    /// Sends a request, and returns the response if it was accepted.
+    pub(super) fn base(&self) -> Option<&Url> {
+        if let Transport::Http { base, .. } = &self.transport { Some(base) } else { None }
+    }
+
+    /// How much is left of the wait that the last 429 asked of any run.
+    pub(crate) fn rate_limit_wait(&self) -> Duration {
+        let until = Duration::from_millis(self.paused_until.load(Ordering::Relaxed));
+        until.saturating_sub(self.made.elapsed())
+    }
+
+    /// Sends a request, and returns the response, whatever its status.
     pub(super) async fn post(
         &self,
         route: Route,
@@ -105,17 +111,33 @@ impl Endpoint {
         let response = timeout(self.stall, self.exchange(route, cue, body)).await;
         let mut response = response.map_err(|_| rejection::transient(silence(self.stall)))??;
         response.body = until_stalled(response.body, self.stall);
-        if response.status.is_success() {
-            return Ok(response);
+        self.has_answered.store(true, Ordering::Relaxed);
+        Ok(response)
+    }
+
+    /// Sends a request for a reply, and returns the response if it was accepted.
+    pub(super) async fn request(
+        &self,
+        route: Route,
+        cue: &Cue,
+        body: Bytes,
+    ) -> Result<Response, Failure> {
+        // Only a resume sends during a pause. If that is accepted, the pause is over for all.
+        let pause = self.paused_until.load(Ordering::Relaxed);
+        let accepted = self.post(route, cue, body).await?.accepted().await;
+        match &accepted {
+            Ok(_) => {
+                let order = Ordering::Relaxed;
+                self.paused_until.compare_exchange(pause, 0, order, order).ok();
+            }
+            Err(Failure { kind: FailureKind::RateLimited(wait), .. }) => {
+                let until = self.made.elapsed().saturating_add(wait.unwrap_or(RATE_LIMIT_PAUSE));
+                let until = u64::try_from(until.as_millis()).unwrap_or(u64::MAX);
+                self.paused_until.fetch_max(until, Ordering::Relaxed);
+            }
+            Err(_) => {}
         }
-        let body = read_small(response.body).await;
-        let failure = rejection::classify(response.status, &response.headers, &body);
-        if let FailureKind::RateLimited(wait) = failure.kind {
-            let calm_at = self.made.elapsed().saturating_add(wait.unwrap_or(RATE_LIMIT_PAUSE));
-            let calm_at = u64::try_from(calm_at.as_millis()).unwrap_or(u64::MAX);
-            self.calm_at.fetch_max(calm_at, Ordering::Relaxed);
-        }
-        Err(failure)
+        accepted
     }
 
     async fn exchange(&self, route: Route, cue: &Cue, body: Bytes) -> Result<Response, Failure> {
@@ -128,16 +150,33 @@ impl Endpoint {
                 if http::is_loopback(base) {
                     request = request.header(Cue::HEADER, dizgin_core::Raw::of(cue).get());
                 }
-                request.send().await.map(Response::from).map_err(|error| Failure {
-                    billed: if error.is_connect() { Billed::Nothing } else { Billed::Unknown },
-                    ..rejection::transient(format!(
-                        "cannot reach {}: {}",
-                        base.origin().ascii_serialization(),
-                        http::describe(error)
-                    ))
-                })
+                request.send().await.map(Response::from).map_err(|error| self.unsent(base, error))
             }
         }
+    }
+
+    fn unsent(&self, base: &Url, error: reqwest::Error) -> Failure {
+        let (kind, billed) = match (error.is_connect(), self.has_answered.load(Ordering::Relaxed)) {
+            (true, true) => (FailureKind::Unavailable(None), Billed::Nothing),
+            (true, false) => (FailureKind::Unreachable, Billed::Nothing),
+            (false, _) => (FailureKind::Transient(None), Billed::Unknown),
+        };
+        let (origin, why) = (base.origin().ascii_serialization(), http::describe(error));
+        Failure { kind, message: format!("cannot reach {origin}: {why}"), billed }
+    }
+}
+
+impl Response {
+    /// Whether the server says that it has no such route.
+    pub(super) fn is_unserved(&self) -> bool {
+        matches!(self.status.as_u16(), 404 | 405 | 501)
+    }
+
+    pub(super) async fn accepted(self) -> Result<Self, Failure> {
+        if self.status.is_success() {
+            return Ok(self);
+        }
+        Err(rejection::classify(self.status, &self.headers, &read_small(self.body).await))
     }
 }
 

@@ -89,6 +89,10 @@ impl OpenAi {
 }
 
 impl Model {
+    pub(crate) fn resolve(&self) -> Result<dizgin_core::ModelSpec> {
+        self.settings.resolve_at(self.endpoint.base())
+    }
+
     /// States what it costs. A model that is not in dizgin's table is refused without this.
     pub fn price(mut self, price: Price) -> Self {
         self.settings.price = Some(price);

@@ -5,12 +5,13 @@ use std::num::{NonZeroU32, NonZeroU64};
 use dizgin_core::text::did_you_mean;
 use dizgin_core::{Api, Catalog, Effort, ModelSpec, Price, Thinking, ToolChoice, Traits};
 use dizgin_mock::Mock;
+use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Endpoint, Model};
-use crate::{Env, Error, Result};
+use crate::{Env, Error, Result, http};
 
 const DEFAULT_MAX_TOKENS: u32 = 16_000;
 pub(super) const LEAST_THINKING_BUDGET: u32 = 1024;
@@ -130,7 +131,13 @@ impl ModelSettings {
     }
 
     /// Fills in what the table knows, and refuses what the provider would.
-    pub(crate) fn resolve(&self) -> Result<ModelSpec> {
+    #[cfg(feature = "agent-file")]
+    pub(crate) fn resolve(&self, env: &Env) -> Result<ModelSpec> {
+        self.resolve_at(super::endpoint::base_url(self, env).ok().as_ref())
+    }
+
+    /// The same for the server at this address.
+    pub(super) fn resolve_at(&self, server: Option<&Url>) -> Result<ModelSpec> {
         let traits = Catalog::bundled().traits(&self.name);
         let price = self.price.or(traits.map(|traits| traits.price));
         let context_window = self.context_window.or(traits.map(|traits| traits.context_window));
@@ -141,7 +148,7 @@ impl ModelSettings {
         Ok(ModelSpec {
             name: self.name.clone(),
             api: self.api,
-            price: price.ok_or_else(|| self.unpriced())?,
+            price: price.ok_or_else(|| self.unpriced(server))?,
             context_window,
             refuses_forcing: traits.is_some_and(|traits| traits.refuses_forcing)
                 || matches!(self.thinking, Some(Thinking::BudgetTokens(_))),
@@ -154,11 +161,17 @@ impl ModelSettings {
         })
     }
 
-    fn unpriced(&self) -> Error {
+    /// A price of zero switches the cap off, so it is suggested only for a server of the user's own.
+    fn unpriced(&self, server: Option<&Url>) -> Error {
         let hint = did_you_mean(&self.name, Catalog::bundled().models.keys().map(String::as_str));
+        let example = if server.is_some_and(http::is_loopback) {
+            "such as price = { input = 0, output = 0 } for a model that runs on this machine"
+        } else {
+            "from its provider's price list, as price = { input = X, output = Y }"
+        };
         Error::invalid(format_args!(
             "the model `{}` has no known price, so no cap could hold{} State its price in USD per \
-             million tokens, such as price = {{ input = 0, output = 0 }} for a local model",
+             million tokens, {example}",
             self.name,
             hint.map_or(".".into(), |hint| format!(": {hint}"))
         ))

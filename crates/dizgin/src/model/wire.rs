@@ -37,8 +37,8 @@ pub(super) trait Wire: Sync {
     /// Writes one message.
     fn append(&self, message: &Message, body: &mut Encoder);
 
-    /// The fields that follow the messages. With no `max_tokens`, they are those of a count.
-    fn settings(&self, spec: &Spec, request: &Request, prompt: Option<u64>) -> Map<String, Value>;
+    /// The fields that follow the messages. Unless `is_sent`, they are those of a count.
+    fn settings(&self, spec: &Spec, request: &Request, is_sent: bool) -> Map<String, Value>;
 
     /// A reader for one reply.
     fn assembler(&self) -> Box<dyn Assembler>;
@@ -49,12 +49,14 @@ pub(super) trait Wire: Sync {
             say: None,
             tool_choice: spec.model.tool_choice.clone(),
             max_tokens: spec.model.max_tokens,
+            limited_by: None,
+            is_side_branch: false,
             reserved_input: Usd::ZERO,
             reserved_output: Usd::ZERO,
         };
         let mut body = Encoder::default();
         self.open(spec, &mut body);
-        body.close(self.settings(spec, &request, Some(0)), &spec.model.extra);
+        body.close(self.settings(spec, &request, true), &spec.model.extra);
         body.bytes.len() as u64
     }
 }
@@ -230,4 +232,9 @@ pub(super) fn call(id: String, name: String, input: &str) -> Call {
 /// The failure for an event that cannot be read.
 pub(super) fn garbled(error: serde_json::Error) -> Failure {
     transient(format!("the reply has an event that cannot be read: {error}"))
+}
+
+/// A cost that a server states, in dollars. One that is no amount says nothing.
+pub(super) fn stated_cost(dollars: f64) -> Option<Usd> {
+    format!("{dollars:.9}").parse().ok()
 }

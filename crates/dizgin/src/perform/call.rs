@@ -1,37 +1,48 @@
 //! Running one call to its end.
 
+use std::any::Any;
 use std::collections::BTreeMap;
-use std::panic::AssertUnwindSafe;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use dizgin_core::{Ask, CallEnd, Invocation, Output};
+use dizgin_core::{Ask, CallEnd, Invocation, Output, preview_holds};
 use futures_util::FutureExt;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use super::StopSignals;
 use crate::tool::Work;
-use crate::{Agent, Context, Tool, ToolError};
+use crate::{Agent, Context, Tool, ToolError, media};
 
 /// How long a call has to finish by itself once it has been told to stop.
 const GRACE: Duration = Duration::from_millis(200);
 
-const OUT_OF_DATE: &str = "Not run: things have changed since the user approved this call, so it would no longer do what they were shown. Look again, and then call again.";
-
 /// Adds to a question what its call would change, if the tool can say.
-pub fn add_preview(agent: &Agent, Ask { pending, .. }: &mut Ask) {
-    if let Some(tool) = agent.tool(&pending.tool).filter(|_| pending.via.is_empty()) {
-        pending.preview = preview(agent, tool, &pending.input);
+///
+/// # Errors
+///
+/// With its message, if the tool's preview panics. Record [`Run::preview_failed`](crate::Run::preview_failed).
+pub fn add_preview(agent: &Agent, Ask { pending, .. }: &mut Ask) -> Result<(), String> {
+    // Someone may be looking at the preview that the question was first asked with.
+    let is_wanted = pending.via.is_empty() && pending.preview.is_none();
+    if let Some(tool) = agent.tool(&pending.tool).filter(|_| is_wanted) {
+        pending.preview = preview(agent, tool, &pending.input)?;
+    }
+    Ok(())
+}
+
+fn preview(agent: &Agent, tool: &Tool, input: &Value) -> Result<Option<String>, String> {
+    let redact = |text| agent.endpoint().secrets.redact(text);
+    match catch_unwind(AssertUnwindSafe(|| tool.preview_of(input))) {
+        Ok(preview) => Ok(preview.map(redact)),
+        Err(panic) => Err(redact(panic_message(&*panic).into())),
     }
 }
 
-fn preview(agent: &Agent, tool: &Tool, input: &Value) -> Option<String> {
-    tool.preview_of(input).map(|preview| agent.endpoint().secrets.redact(preview))
-}
-
-/// What a preview says will change. A diff's context and line numbers may shift without harm.
-fn changes(preview: &str) -> impl Iterator<Item = &str> {
-    preview.lines().filter(|line| !line.starts_with(' ') && !line.starts_with("@@"))
+fn panic_message(panic: &(dyn Any + Send)) -> &str {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    text.or(panic.downcast_ref().copied()).unwrap_or("no message")
 }
 
 /// Who does the work of a call.
@@ -58,57 +69,87 @@ pub async fn invoke(
     agent: &Agent,
     invocation: Invocation,
     labels: Arc<BTreeMap<String, String>>,
-    cancel: &CancellationToken,
+    signals: &StopSignals,
 ) -> CallEnd {
-    let Invocation { tool, input, key, timeout, approved_preview, .. } = invocation;
-    let Some(tool) = agent.tool(&tool) else {
-        return CallEnd::Failed("This tool is no longer available. Go on without it.".into());
+    let tool = match ready_tool(agent, &invocation, signals) {
+        Ok(tool) => tool,
+        Err(end) => return end,
     };
-    if let Some(approved) = approved_preview
-        && preview(agent, tool, &input).is_some_and(|now| changes(&now).ne(changes(&approved)))
-    {
-        return CallEnd::Failed(OUT_OF_DATE.into());
-    }
-    let stop = cancel.child_token();
-    let context = Context { key, labels, cancel: stop.clone() };
+    let abandoned = signals.abandon_call(&invocation);
+    let Invocation { input, key, timeout, .. } = invocation;
+    let cancel = CancellationToken::new();
+    let context = Context { key, labels, cancel: cancel.clone() };
     let mut call =
         std::pin::pin!(AssertUnwindSafe(async { tool.call(input, context).await }).catch_unwind());
     let timeout = timeout.unwrap_or(Duration::MAX);
-    let (cut, result) = tokio::select! {
+    let ended = tokio::select! {
         biased;
-        () = cancel.cancelled(), if cancel.is_cancelled() => return CallEnd::Interrupted,
-        result = &mut call => (cancel.is_cancelled().then_some(CallEnd::Interrupted), Some(result)),
-        () = cancel.cancelled() => (Some(CallEnd::Interrupted), None),
-        () = tokio::time::sleep(timeout) => (Some(CallEnd::TimedOut(timeout)), None),
-    };
-    let result = match result {
-        Some(result) => Some(result),
-        None => {
-            stop.cancel();
-            tokio::time::timeout(GRACE, call).await.ok()
-        }
+        result = &mut call => Ok(result),
+        () = abandoned => Err(None),
+        () = tokio::time::sleep(timeout) => Err(Some(timeout)),
     };
     let redact = |text| agent.endpoint().secrets.redact(text);
-    match (result, cut) {
-        (Some(Ok(Ok(output))), _) => {
-            CallEnd::Returned(Output { text: redact(output.text), ..output })
+    let result = match ended {
+        Ok(result) => result,
+        Err(timed_out) => {
+            cancel.cancel();
+            // A call that fails after it was told to stop has not said how far it got.
+            let printed = match tokio::time::timeout(GRACE, call).await {
+                Ok(Ok(Ok(output))) => return returned(agent, output).await,
+                Ok(Ok(Err(error))) => redact(error.message),
+                _ => String::new(),
+            };
+            return match timed_out {
+                Some(after) => CallEnd::TimedOut(after, printed),
+                None => CallEnd::Interrupted(printed),
+            };
         }
-        // A call that fails after it was told to stop has not said how far it got.
-        (_, Some(cut)) => cut,
-        (Some(Ok(Err(ToolError { message, effect_unknown: false }))), _) => {
-            CallEnd::Failed(redact(message))
+    };
+    let is_cancelled = signals.current() > Some(dizgin_core::Interrupt::Drain);
+    match result {
+        Ok(Ok(output)) => returned(agent, output).await,
+        Ok(Err(ToolError { message, cannot_start: true, .. })) => {
+            CallEnd::CannotStart(redact(message))
         }
-        (Some(Ok(Err(ToolError { message, .. }))), _) => CallEnd::Broke(redact(message)),
-        (Some(Err(panic)), _) => {
-            let why = panic
-                .downcast_ref::<String>()
-                .map(String::as_str)
-                .or(panic.downcast_ref().copied());
-            CallEnd::Broke(redact(format!(
-                "The tool panicked: {}. Try another way.",
-                why.unwrap_or("no message")
-            )))
-        }
-        (None, None) => CallEnd::Interrupted,
+        Ok(Err(error)) if is_cancelled => CallEnd::Interrupted(redact(error.message)),
+        Ok(Err(error)) if error.effect_unknown => CallEnd::Broke(redact(error.message)),
+        Ok(Err(error)) => CallEnd::Failed(redact(error.message)),
+        Err(panic) => CallEnd::Broke(redact(format!(
+            "The tool panicked: {}. Try another way.",
+            panic_message(&*panic)
+        ))),
     }
+}
+
+/// The call's tool, or else how the call ends without starting.
+fn ready_tool<'a>(
+    agent: &'a Agent,
+    call: &Invocation,
+    signals: &StopSignals,
+) -> Result<&'a Tool, CallEnd> {
+    if signals.bars(call) {
+        return Err(CallEnd::Withdrawn);
+    }
+    let tool = agent.tool(&call.tool).ok_or_else(|| {
+        if call.decisions.iter().any(|(_, decision)| decision.is_persons_yes()) {
+            CallEnd::CannotStart("The agent no longer has it. Add it again, and resume.".into())
+        } else {
+            CallEnd::Failed("This tool is no longer available. Go on without it.".into())
+        }
+    })?;
+    if let Some(approved) = &call.approved_preview {
+        let present = preview(agent, tool, &call.input).map_err(CallEnd::PreviewFailed)?;
+        if !preview_holds(approved, present.as_deref()) {
+            return Err(CallEnd::OutOfDate);
+        }
+    }
+    Ok(tool)
+}
+
+async fn returned(agent: &Agent, Output { text, media: unfitted }: Output) -> CallEnd {
+    let mut media = Vec::new();
+    for next in unfitted {
+        media.push(media::fit(next).boxed().await);
+    }
+    CallEnd::Returned(Output { text: agent.endpoint().secrets.redact(text), media })
 }

@@ -1,11 +1,9 @@
 //! A sub-agent's call as a run of its own.
 
-use dizgin_core::{
-    AskId, Body, Decision, Event, Invocation, Run, RunId, Start, Status, Timestamp, UserMessage,
-};
+use dizgin_core::{Body, Event, Invocation, Run, RunId, Start, Timestamp, UserMessage};
 
-use super::{News, start};
-use crate::{Agent, Result};
+use super::start;
+use crate::{Agent, Error, Result};
 
 /// The run that a sub-agent's call starts, or goes on with.
 #[derive(Clone, Debug)]
@@ -16,22 +14,30 @@ pub struct Child {
     pub start: Start,
     /// The body that this record names.
     pub spec: Body,
-    /// Its task.
-    pub task: UserMessage,
-    decisions: Vec<(AskId, Decision)>,
+    agent: Agent,
+    call: Invocation,
 }
 
 impl Child {
-    /// The run of `agent` for this call of `parent`. It has no more time than the parent has left.
-    pub fn new(parent: &Run, agent: &Agent, invocation: Invocation, now: Timestamp) -> Self {
-        let (mut start, spec) = start(agent);
-        start.limits.max_minutes =
-            start.limits.max_minutes.min(parent.time_left(now).as_secs_f64() / 60.0);
-        start.labels = parent.start().labels.clone();
-        start.parent = Some(parent.id().clone());
-        start.sub_agent = Some(invocation.tool.to_string());
-        let task = invocation.input["task"].as_str().unwrap_or_default().into();
-        Self { id: invocation.key.child_run(), start, spec, task, decisions: invocation.decisions }
+    /// The run of `agent` for this call of `parent`.
+    pub fn new(parent: &Run, agent: &Agent, call: Invocation, now: Timestamp) -> Self {
+        let (start, spec) = start(agent);
+        let start = parent.start_of_sub_agent(start, &call, now);
+        Self { id: call.key.child_run(), start, spec, agent: agent.clone(), call }
+    }
+
+    /// The task with which it begins, if it does not exist yet.
+    ///
+    /// # Errors
+    ///
+    /// If the task is empty or too long, or the call was made only to end the run.
+    pub fn task(&self) -> Result<UserMessage> {
+        if self.call.abandons {
+            return Err(Error::invalid("the sub-agent had not begun"));
+        }
+        let task = self.call.input["task"].as_str().unwrap_or_default().into();
+        dizgin_core::check_message(&task)?;
+        Ok(task)
     }
 
     /// The events with which it goes on, if it exists already. There are none if it has ended.
@@ -39,14 +45,7 @@ impl Child {
     /// # Errors
     ///
     /// If two of the call's decisions are on one question.
-    pub fn events(self, run: &Run) -> Result<Vec<Event>> {
-        if run.stop().is_some_and(|stop| {
-            !stop.is_outage && !matches!(stop.status, Status::Waiting | Status::Cancelled)
-        }) {
-            return Ok(Vec::new());
-        }
-        let mut decisions = self.decisions;
-        decisions.retain(|(ask, _)| run.pending().any(|pending| pending.call == *ask));
-        News { decisions, ..News::default() }.events(run)
+    pub fn events(&self, run: &Run) -> Result<Vec<Event>> {
+        Ok(super::with_changes(&self.agent, run, run.resume_as_sub_agent(&self.call)?))
     }
 }

@@ -4,16 +4,19 @@
 
 mod call;
 mod child;
-mod news;
+mod resume;
+mod signals;
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 pub use call::{Doer, add_preview, doer, invoke};
 pub use child::Child;
 use dizgin_core::{Body, RunId, Start, Timestamp};
-pub use news::{News, check_allowed, check_fit, check_is_root, check_message};
-use tokio_util::sync::CancellationToken;
+use resume::with_changes;
+pub use resume::{check_allowed, check_fit, check_message, resume_events};
+pub use signals::{DRAIN_TIME, StopSignals};
+use tokio::time::Instant;
 
 use crate::Agent;
 pub use crate::builtin::recall::recall;
@@ -23,6 +26,23 @@ pub use crate::model::{Conversation, assemble};
 /// The time by the system's clock.
 pub fn now() -> Timestamp {
     Timestamp::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+/// A driver's clock. It starts at the system's time and then runs steadily, so that setting the
+/// system's clock neither uses up a run's time nor prolongs its waits.
+#[derive(Clone, Copy, Debug)]
+pub struct Clock(Timestamp, Instant);
+
+impl Clock {
+    /// A clock that starts now.
+    pub fn start() -> Self {
+        Self(now(), Instant::now())
+    }
+
+    /// The time.
+    pub fn now(self) -> Timestamp {
+        self.0 + self.1.elapsed()
+    }
 }
 
 /// An id that no other run has.
@@ -40,12 +60,8 @@ pub fn start(agent: &Agent) -> (Start, Body) {
         labels: Arc::default(),
         parent: None,
         sub_agent: None,
+        keep_back: Default::default(),
+        servers: agent.servers().clone(),
     };
     (start, body)
-}
-
-/// Ends on a cancel, or just after a run's time is up.
-pub async fn give_up(time_left: Duration, cancel: &CancellationToken) {
-    let just_after = time_left.saturating_add(Duration::from_millis(1));
-    drop(tokio::time::timeout(just_after, cancel.cancelled()).await);
 }

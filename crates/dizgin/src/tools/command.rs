@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use dizgin_core::{Schema, ToolSpec};
 
 use super::process::{self, Finished, Program};
-use crate::{Env, Result, Tool, ToolError};
+use crate::{CancellationToken, Env, Result, Tool, ToolError};
 
 /// A program with fixed arguments. The model's text reaches it only on standard input.
 ///
@@ -74,7 +74,8 @@ impl Command {
             let program = program.clone().variable(Self::CALL_KEY, context.key.as_str());
             let ok_exit_codes = ok_exit_codes.clone();
             async move {
-                let finished = program.run(format!("{input}\n").as_bytes()).await?;
+                let finished =
+                    program.run(format!("{input}\n").as_bytes(), &context.cancel).await?;
                 Ok(result(finished, &ok_exit_codes)?.into())
             }
         }))
@@ -87,7 +88,8 @@ impl Command {
     ///
     /// If something is missing, as for [`Command::tool`], or the program fails.
     pub async fn run(&self, stdin: impl AsRef<[u8]>, env: &Env) -> Result<String, ToolError> {
-        result(self.program(env)?.run(stdin.as_ref()).await?, &self.ok_exit_codes)
+        let (program, never) = (self.program(env)?, CancellationToken::new());
+        result(program.run(stdin.as_ref(), &never).await?, &self.ok_exit_codes)
     }
 
     /// Fails if something is missing, as [`Command::tool`] does.

@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use content::include_content;
-use dizgin_core::{Call, CallId, Event, Run, RunId};
+use dizgin_core::{Call, CallId, Event, Interrupted, Run, RunId};
 use serde_json::Value;
 use tracing::{Dispatch, Level, Span};
 
@@ -82,7 +82,8 @@ impl Trace {
             }
             Event::Replied { reply, settlement } => {
                 open.request.take().inspect(|span| spans::replied(span, reply, settlement));
-                open.calls = (1..).zip(reply.calls.iter().map(|call| meant(run, call))).collect();
+                // A closing reply leaves the open calls as they are.
+                open.calls.extend((1..).zip(reply.calls.iter().map(|call| meant(run, call))));
             }
             Event::RequestFailed { failure, settlement } => {
                 open.request.take().inspect(|span| spans::failed(span, failure, settlement));
@@ -94,7 +95,10 @@ impl Trace {
             Event::ToolSuspended { call, .. } | Event::ToolStalled { call, .. } => {
                 open.end_call(*call, calls).record("dizgin.call.outcome", "suspended");
             }
-            Event::ToolInterrupted(call) => spans::interrupted(&open.end_call(*call, calls)),
+            Event::ToolInterrupted(Interrupted { call, .. })
+            | Event::ToolNotStarted { call, .. } => {
+                spans::interrupted(&open.end_call(*call, calls));
+            }
             Event::ToolFinished(finished) => {
                 spans::finished(&open.end_call(finished.call, calls), finished);
             }

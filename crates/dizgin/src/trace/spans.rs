@@ -91,6 +91,12 @@ pub(super) fn failed(span: &Span, failure: &Failure, settlement: &Settlement) {
     let kind = match failure.kind {
         FailureKind::Transient(_) => "transient",
         FailureKind::RateLimited(_) => "rate_limited",
+        FailureKind::Unavailable(_) => "unavailable",
+        FailureKind::Unreachable => "unreachable",
+        FailureKind::Billing => "billing",
+        FailureKind::TooLarge => "too_large",
+        FailureKind::BadMedia => "bad_media",
+        FailureKind::BadRequest => "bad_request",
         FailureKind::TooLong => "too_long",
         FailureKind::StaleThinking => "stale_thinking",
         FailureKind::Abandoned => "abandoned",

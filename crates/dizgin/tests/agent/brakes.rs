@@ -12,7 +12,7 @@ async fn with_no_steps_nothing_is_sent() {
 }
 
 #[tokio::test]
-async fn a_write_asked_for_in_the_last_step_is_neither_offered_nor_run() {
+async fn a_write_asked_for_in_the_last_step_is_offered_and_run_only_at_the_resume() {
     let world = World::default();
     let asked = world.clone();
     let approver = Approver::new(move |_| {
@@ -36,7 +36,7 @@ async fn a_write_asked_for_in_the_last_step_is_neither_offered_nor_run() {
 
     let resumed = agent.resume(&outcome.run).await.unwrap();
     assert_eq!((resumed.status, resumed.steps), (Status::Answered, 3));
-    assert_eq!(last_blocks(&mock, 3), [json!({"type": "text", "text": "Go on."})]);
+    assert_eq!(result(&mock, 3), "saved b");
 }
 
 #[tokio::test]

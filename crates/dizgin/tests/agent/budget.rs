@@ -52,16 +52,3 @@ async fn dollars_do_not_reset_on_a_resume_until_the_cap_is_raised() {
         "{raised:?}"
     );
 }
-
-#[tokio::test]
-async fn a_reply_that_reaches_a_lowered_max_tokens_is_asked_for_once_more() {
-    let long = || Step::say("Long.").output_tokens(9000);
-    let mock = mock([long(), long()]);
-    let outcome = run(Agent::new(mock.clone())).await;
-
-    let limits: Vec<_> = sent(&mock).iter().map(|body| body["max_tokens"].clone()).collect();
-    assert_eq!(
-        (outcome.status, outcome.steps, limits),
-        (Status::Answered, 1, vec![json!(6250), json!(16_000)])
-    );
-}

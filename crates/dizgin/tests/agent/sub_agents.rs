@@ -88,7 +88,7 @@ async fn the_parent_is_told_of_a_sub_agents_denied_write() {
 #[tokio::test]
 async fn an_outage_inside_a_sub_agent_fails_the_parent_and_a_resume_repeats_no_write() {
     let unreachable =
-        (0..5).fold(Step::say("Saved b."), |step, _| step.fault(Fault::retry_after(529, 0)));
+        (0..5).fold(Step::say("Saved b."), |step, _| step.fault(Fault::retry_after(500, 0)));
     let child = Script::new([call("save", "b"), unreachable]);
     let mock = Mock::new(
         Script::new([Step::call("helper", delegate("Save b.")), done()]).agent("helper", child),

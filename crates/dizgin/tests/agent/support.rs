@@ -77,6 +77,39 @@ pub(crate) fn yes() -> Approver {
     Approver::new(|_| ready(Decision::yes()))
 }
 
+/// The stop's cause, as a result's JSON has it.
+pub(crate) fn cause(outcome: &Outcome) -> String {
+    json!(outcome)["cause"].as_str().unwrap_or_default().into()
+}
+
+/// Approves the first call that waits.
+pub(crate) async fn approve(agent: &Agent, waiting: &Outcome) -> Outcome {
+    let call = waiting.pending[0].call.clone();
+    agent.resume(&waiting.run).decide(call, Decision::yes()).await.unwrap()
+}
+
+/// A step whose first attempts meet these faults.
+pub(crate) fn after(faults: impl IntoIterator<Item = Fault>, step: Step) -> Step {
+    faults.into_iter().fold(step, Step::fault)
+}
+
+pub(crate) fn rejection(status: u16, message: &str) -> Fault {
+    Fault::Status { status, retry_after: None, message: Some(message.into()) }
+}
+
+/// The `max_tokens` of each request for a reply.
+pub(crate) fn max_tokens(mock: &Mock) -> Vec<u64> {
+    sent(mock).iter().filter_map(|body| body["max_tokens"].as_u64()).collect()
+}
+
+/// Opus 5.5's price on Chat Completions, with the mock billing the same.
+pub(crate) fn on_chat(mock: Mock) -> (dizgin::Model, Mock) {
+    let price = dizgin::Price::new(usd("4"), usd("20"));
+    let mock = mock.price(price);
+    let settings = ModelSettings { api: dizgin::Api::OpenAi, ..ModelSettings::new("hosted") };
+    (settings.scripted(mock.clone()).price(price), mock)
+}
+
 pub(crate) fn usd(dollars: &str) -> Usd {
     dollars.parse().unwrap()
 }

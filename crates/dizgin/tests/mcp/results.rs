@@ -46,10 +46,6 @@ async fn an_image_gets_its_true_type_and_one_that_a_provider_would_refuse_is_lef
     let Output { text, media } = output.await;
     assert_eq!(media, [Media::new(MediaType::Jpeg, jpeg)]);
     assert_has(&text, &["Left out", "image/svg+xml", "image/gif", "audio/wav"]);
-
-    let huge = STANDARD.encode([b"\x89PNG", &vec![0; 4 << 20][..]].concat());
-    let output = output_of(json!([{"type": "image", "mimeType": "image/png", "data": huge}])).await;
-    assert!(output.media.is_empty() && output.text.contains("over 5 MiB"));
 }
 
 #[tokio::test]

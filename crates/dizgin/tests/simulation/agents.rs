@@ -130,6 +130,7 @@ pub(crate) fn limits(dice: &mut Dice) -> Limits {
         max_usd: Usd::from_cents(dice.pick(&[0, 10, 15, 20, 30, 50, 100, 100, 300, 1000])),
         max_errors: NonZeroU32::new(dice.pick(&[1, 3, 3, 10])).unwrap(),
         max_minutes: dice.pick(&[0.2, 3.0, 60.0, 60.0, 60.0, 60.0]),
+        retry_minutes: dice.pick(&[0.0, 0.5, 15.0]),
         max_total_tokens: dice.percent(5).then(|| dice.number(0..20_000)),
         closing_answer: dice.percent(80),
     }

@@ -7,6 +7,7 @@ mod agents;
 mod dice;
 mod model;
 mod process;
+mod promises;
 mod provider;
 mod rare;
 mod store;

@@ -126,8 +126,10 @@ fn fault(dice: &mut Dice) -> Fault {
             let message = Some("The block is bound to a different conversation.".into());
             Fault::Status { status: 400, retry_after: None, message }
         }
-        2..5 => Fault::retry_after(429, dice.pick(&[0, 2, 600])),
-        5..8 => Fault::status(dice.pick(&[500, 529])),
+        2 => Fault::status(dice.pick(&[402, 400, 413])),
+        3..5 => Fault::retry_after(429, dice.pick(&[0, 2, 600])),
+        5..8 => Fault::status(dice.pick(&[500, 504, 529])),
+        8 => Fault::EarlyError,
         _ => dice.pick(&[Fault::Broken, Fault::Eof, Fault::Stalled, Fault::Error]),
     }
 }

@@ -5,15 +5,16 @@ use std::time::Duration;
 
 use dizgin::perform::{self, Child, Conversation, Doer};
 use dizgin::{
-    Action, Agent, Ask, Billed, CallEnd, CallId, Charge, Event, Failure, FailureKind, Funds,
-    Invocation, Outcome, Pending, Purpose, Record, Reply, Request, Run, RunId, Situation, Status,
-    Timestamp, Usd,
+    Action, Agent, Ask, Billed, CallEnd, CallId, Cause, Charge, Event, Failure, FailureKind, Funds,
+    Interrupt, Invocation, Outcome, Pending, Purpose, Record, Reply, Request, Run, RunId,
+    Situation, Status, Timestamp, Usd,
 };
 
-use crate::Simulation;
 use crate::agents::SUB_AGENT;
+use crate::dice::Dice;
 use crate::provider::Provider;
 use crate::user::Presence;
+use crate::{Simulation, promises};
 
 /// Far more turns than the limits of any simulated run allow.
 const MOST_TURNS: u32 = 200_000;
@@ -22,7 +23,10 @@ pub(crate) struct Process<'a> {
     simulation: &'a mut Simulation,
     presence: Presence,
     drivers: Vec<Driver>,
-    cancelled: bool,
+    interrupt: Option<Interrupt>,
+    allowed: Vec<String>,
+    /// The end of a wait that the provider has asked of some other run.
+    paused_until: Timestamp,
 }
 
 struct Driver {
@@ -32,6 +36,8 @@ struct Driver {
     funds: Funds,
     conversation: Conversation,
     caller: Option<CallId>,
+    /// Someone has cancelled this sub-agent's run, or that of one above it.
+    cancel: Option<Interrupt>,
     in_flight: Vec<(Timestamp, Flight)>,
     sleep: Option<Sleep>,
 }
@@ -56,16 +62,16 @@ impl<'a> Process<'a> {
         (agent, run): (&Agent, Run),
         events: Vec<Event>,
     ) -> Option<Outcome> {
-        let mut process = Self { simulation, presence, drivers: Vec::new(), cancelled: false };
+        let allowed = Vec::from_iter(presence.allows.then(|| "send".into()));
+        let (drivers, interrupt, paused_until) = Default::default();
+        let mut process = Self { simulation, presence, drivers, interrupt, allowed, paused_until };
         process.take_up(agent, run, None, events);
         for _ in 0..MOST_TURNS {
             if presence.kills(process.simulation) {
                 process.crash();
                 return None;
             }
-            if presence.cancels(&mut process.simulation.dice) {
-                process.cancel();
-            }
+            process.disturb();
             let outcome = process.take_turn();
             process.simulation.store.check_bills();
             if outcome.is_some() {
@@ -82,6 +88,7 @@ impl<'a> Process<'a> {
             conversation: Conversation::new(agent),
             run,
             caller,
+            cancel: None,
             in_flight: Vec::new(),
             sleep: None,
         };
@@ -118,7 +125,7 @@ impl<'a> Process<'a> {
         let Some(sleep) = driver.sleep else { return true };
         let is_settled = |need| {
             let funds = self.funds(driver.run.id());
-            need <= funds.left() || funds.left_at_best() < need
+            need <= funds.shared_left() || funds.shared_left_at_best() < need
         };
         driver.alarms().any(|due| due <= self.simulation.now)
             || sleep.for_funds.is_some_and(is_settled)
@@ -127,19 +134,26 @@ impl<'a> Process<'a> {
     fn act(&mut self, driver: &mut Driver) {
         let now = self.simulation.now;
         let time_is_up = now + driver.run.time_left(now) + Duration::from_millis(1);
-        match self.next(&driver.run, &driver.funds) {
+        match self.next(driver, &driver.run) {
             Action::Record(event) => {
-                if matches!(&event, Event::ToolFinished(result) if driver.is_sub_agent(result.call))
-                {
-                    let Simulation { world, store, .. } = &mut *self.simulation;
-                    world.give_up_below(driver.run.id(), |run, ask| store.is_open(run, ask));
+                match &event {
+                    Event::Asked(ask) => self.simulation.world.hear_question(driver.run.id(), ask),
+                    Event::Decided { ask, decision } => {
+                        let shown = driver.run.pending().find(|it| it.call == *ask).unwrap();
+                        assert!(
+                            *shown.tool == *"send" && !shown.may_repeat,
+                            "{shown:?} is not allowed"
+                        );
+                        self.simulation.world.decide(shown, decision);
+                    }
+                    _ => {}
                 }
                 self.record(driver, event);
             }
             Action::Count(request) => {
                 let (dice, asked) = (&mut self.simulation.dice, (&driver.run, &request));
-                let tokens = Provider::count(dice, &mut driver.conversation, asked);
-                self.record(driver, Event::Counted(tokens));
+                let event = Provider::count(dice, &mut driver.conversation, asked);
+                self.record(driver, event);
             }
             Action::Request(request) => self.request(driver, &request, time_is_up),
             Action::Ask(ask) => self.ask(driver, ask),
@@ -156,11 +170,22 @@ impl<'a> Process<'a> {
         }
     }
 
-    fn next(&self, run: &Run, funds: &Funds) -> Action {
-        run.next(&Situation { now: self.simulation.now, funds, cancelled: self.cancelled })
+    fn next(&self, driver: &Driver, run: &Run) -> Action {
+        let (now, funds, allowed) = (self.simulation.now, &driver.funds, &self.allowed);
+        let (interrupt, rate_limit_wait) = (self.interrupt(driver), self.paused_until.since(now));
+        run.next(&Situation { now, funds, interrupt, allowed, rate_limit_wait })
+    }
+
+    fn interrupt(&self, driver: &Driver) -> Option<Interrupt> {
+        let most =
+            if driver.caller.is_some() { Interrupt::CallerCancelled } else { Interrupt::Cancel };
+        self.interrupt.map(|interrupt| interrupt.min(most)).max(driver.cancel)
     }
 
     fn record(&mut self, driver: &mut Driver, event: Event) {
+        if let Event::ToolFinished(result) = &event {
+            promises::check_result(self.simulation, &driver.run, result);
+        }
         let record = Record { at: self.simulation.now, event };
         driver.run.apply(&record).unwrap_or_else(|error| panic!("{error}: {record:?}"));
         self.simulation.store.append(driver.run.id(), record);
@@ -178,7 +203,12 @@ impl<'a> Process<'a> {
         if !driver.funds.admits(Charge::Reserve(reserved)) {
             return self.simulation.tally.add("wallet: lost a race for a reservation");
         }
-        assert!(!self.cancelled, "a request is sent after a cancel");
+        let is_closing_after_yes = self.interrupt(driver) == Some(Interrupt::Dropped)
+            && request.cue.purpose == Purpose::Closing;
+        assert!(
+            self.interrupt(driver).is_none() || is_closing_after_yes,
+            "a request is sent after a cancel"
+        );
         if request.cue.purpose == Purpose::Step {
             let earlier = if driver.caller.is_none() { self.presence.earlier_steps } else { 0 };
             let steps = driver.run.steps() - earlier;
@@ -206,26 +236,44 @@ impl<'a> Process<'a> {
     }
 
     fn call(&mut self, driver: &mut Driver, invocation: Invocation) {
-        assert!(!self.cancelled, "a call starts after a cancel");
+        let ignored = invocation.is_approved.then_some(Interrupt::Dropped);
+        assert!(self.interrupt(driver) <= ignored, "a call starts after a cancel");
+        let is_past_limit = driver.run.time_left(self.simulation.now).is_zero()
+            || driver.funds.own.bill.committed() >= driver.funds.own.cap;
+        if invocation.is_approved && is_past_limit {
+            self.simulation.tally.add("yes: carried out past a limit");
+        }
         self.record(driver, invocation.started());
         let Simulation { dice, world, store, tally, now, .. } = &mut *self.simulation;
         let call = invocation.call;
         let Doer::SubAgent(agent) = perform::doer(&driver.agent, &invocation.tool) else {
-            let (takes, end) = world.start(dice, driver.run.id(), &invocation);
+            let (takes, end) = if dice.percent(1) {
+                (Duration::ZERO, CallEnd::CannotStart("Too many open files.".into()))
+            } else {
+                world.start(dice, &driver.run, &invocation)
+            };
             return driver.in_flight.push((*now + takes, Flight::Call(call, end)));
         };
         let child = Child::new(&driver.run, agent, invocation, *now);
         let (run, events) = if let Some(run) = store.load(&child.id) {
             tally.add("sub-agent: resumed");
             let events = child.events(&run).unwrap();
+            let was_cancelled = run.stop().is_some_and(|stop| stop.cause == Some(Cause::Cancelled));
+            assert!(events.is_empty() || !was_cancelled, "a cancelled sub-agent goes on");
             (run, events)
         } else {
+            let Ok(task) = child.task() else {
+                return driver
+                    .in_flight
+                    .push((*now, Flight::Call(call, CallEnd::Failed("No.".into()))));
+            };
             tally.add("sub-agent: started");
             let run = Run::new(child.id, agent.spec().clone(), child.start, *now);
             store.create(&run);
-            (run, vec![Event::UserSaid(child.task)])
+            (run, vec![Event::UserSaid(task)])
         };
         self.take_up(agent, run, Some(call), events);
+        self.drivers.last_mut().unwrap().cancel = driver.cancel.map(|_| Interrupt::CallerCancelled);
     }
 
     fn land(&mut self, driver: &mut Driver, flight: Flight) {
@@ -236,12 +284,12 @@ impl<'a> Process<'a> {
             }
             // Only the outermost run has an approver.
             Flight::Ask(asked) if driver.caller.is_some() => Event::Deferred(asked.call),
-            Flight::Ask(asked) => match self.presence.decide(self.simulation, &asked) {
+            Flight::Ask(asked) => match self.presence.answer(self.simulation, &asked) {
                 Some(decision) => Event::Decided { ask: asked.call, decision },
                 None => Event::Deferred(asked.call),
             },
             Flight::Call(call, end) => {
-                if !matches!(end, CallEnd::SubAgent { .. }) {
+                if !driver.is_sub_agent(call) && !matches!(end, CallEnd::CannotStart(_)) {
                     self.simulation.world.end(driver.run.id(), call, &end);
                 }
                 driver.run.call_ended(call, end).unwrap().0
@@ -260,38 +308,68 @@ impl<'a> Process<'a> {
         assert!(!waits || !outcome.pending.is_empty(), "the run waits, but for no decision");
         let is_child = |other: &Driver| other.run.start().parent.as_ref() == Some(run.id());
         assert!(!self.drivers.iter().any(is_child), "a sub-agent outlives its caller");
-        let Some(call) = driver.caller else { return Some(outcome) };
+        let Some(call) = driver.caller else {
+            promises::check_stop(self.simulation, run);
+            return Some(outcome);
+        };
         let is_caller = |other: &&mut Driver| run.start().parent.as_ref() == Some(other.run.id());
-        let end = Flight::Call(call, CallEnd::of_sub_agent(run, funds).unwrap());
+        let end = Flight::Call(call, run.end_as_sub_agent(funds).unwrap());
         self.drivers.iter_mut().find(is_caller).unwrap().in_flight.push((self.simulation.now, end));
         None
     }
 
     /// The journal alone must give the run that the driver has.
-    fn check_journal(&self, Driver { run, funds, .. }: &Driver) {
+    fn check_journal(&self, driver: &Driver) {
+        let Driver { run, funds, .. } = driver;
         let view = |run: &Run| {
-            let (next, left) = (self.next(run, funds), run.time_left(self.simulation.now));
+            let (next, left) = (self.next(driver, run), run.time_left(self.simulation.now));
             let history = (run.history().messages().len(), run.history().likely_tokens());
             (format!("{next:?}"), left, history, run.outcome(&funds.own.bill))
         };
         assert_eq!(view(run), view(&self.simulation.store.load(run.id()).unwrap()));
     }
 
-    fn cancel(&mut self) {
-        self.cancelled = true;
-        let Simulation { dice, now, .. } = &mut *self.simulation;
-        for driver in &mut self.drivers {
-            driver.sleep = None;
-            // The rest end by themselves just as the cancel comes.
-            for (due, flight) in driver.in_flight.iter_mut().filter(|_| dice.percent(80)) {
-                match flight {
-                    Flight::Request { result, .. } => abandon(result),
-                    Flight::Ask(_) | Flight::Call(_, CallEnd::SubAgent { .. }) => continue,
-                    Flight::Call(_, end) => *end = CallEnd::Interrupted,
+    /// What other people and processes do meanwhile.
+    fn disturb(&mut self) {
+        let Simulation { dice, now, tally, .. } = &mut *self.simulation;
+        if let Some(interrupt) = self.presence.interrupts(dice) {
+            self.interrupt = self.interrupt.max(Some(interrupt));
+            let is_cut = interrupt == Interrupt::Cancel;
+            self.drivers.iter_mut().for_each(|driver| driver.wake(is_cut, dice, *now));
+        }
+        let one = self.drivers[dice.index(self.drivers.len())].run.id().clone();
+        if one != one.root() && self.presence.cancels(dice) {
+            tally.add("sub-agent: cancelled by itself");
+            for driver in &mut self.drivers {
+                let id = driver.run.id();
+                if *id == one || id.as_str().starts_with(&format!("{one}-")) {
+                    let how =
+                        if *id == one { Interrupt::Cancel } else { Interrupt::CallerCancelled };
+                    driver.cancel = driver.cancel.max(Some(how));
+                    driver.wake(true, dice, *now);
                 }
-                *due = *now;
             }
         }
+        if dice.number(0..400) == 0 {
+            self.paused_until = *now + dice.duration();
+        }
+        if dice.percent(3) {
+            self.decide_elsewhere();
+        }
+    }
+
+    fn decide_elsewhere(&mut self) {
+        let root = self.drivers.iter().position(|driver| driver.caller.is_none()).unwrap();
+        let mut driver = self.drivers.remove(root);
+        let shown = driver.run.pending().last().cloned().filter(|_| driver.run.stop().is_none());
+        if let Some(shown) = shown
+            && let Some(decision) = self.presence.decide_elsewhere(self.simulation, &shown)
+        {
+            self.simulation.tally.add("decided: by another process");
+            self.record(&mut driver, Event::Decided { ask: shown.call, decision });
+            driver.sleep = None;
+        }
+        self.drivers.insert(root, driver);
     }
 
     fn crash(&mut self) {
@@ -313,6 +391,21 @@ impl<'a> Process<'a> {
 }
 
 impl Driver {
+    /// Has it look at its situation again. If `is_cut`, what it has in flight is cancelled.
+    fn wake(&mut self, is_cut: bool, dice: &mut Dice, now: Timestamp) {
+        self.sleep = None;
+        // The rest end by themselves just as the cancel comes.
+        for (due, flight) in self.in_flight.iter_mut().filter(|_| is_cut && dice.percent(80)) {
+            match flight {
+                Flight::Request { result, .. } => abandon(result),
+                Flight::Ask(_)
+                | Flight::Call(_, CallEnd::SubAgent(_) | CallEnd::CannotStart(_)) => continue,
+                Flight::Call(_, end) => *end = CallEnd::Interrupted("So far.".into()),
+            }
+            *due = now;
+        }
+    }
+
     fn is_sub_agent(&self, call: CallId) -> bool {
         self.run.open_calls().any(|(id, tool, _)| id == call && tool == SUB_AGENT)
     }

@@ -7,8 +7,8 @@ use bytes::Bytes;
 use dizgin::perform::Conversation;
 use dizgin::testing::{Mock, Quirk, Step};
 use dizgin::{
-    Api, Failure, FailureKind, Model, ModelSettings, Price, Purpose, Reply, Request, Run, RunId,
-    Usage, Usd,
+    Billed, Event, Failure, FailureKind, Model, ModelSettings, Price, Purpose, Reply, Request, Run,
+    RunId, Usage, Usd,
 };
 use tokio::runtime::{Builder, Runtime};
 
@@ -84,16 +84,21 @@ impl Provider {
         (result, cost)
     }
 
-    /// A count that may be missing, or off by as much as the stated margin.
+    /// A count that may fail, be missing, or be off by as much as the stated margin.
     pub(crate) fn count(
         dice: &mut Dice,
         conversation: &mut Conversation,
         (run, request): (&Run, &Request),
-    ) -> Option<u64> {
-        let exact = RUNTIME.with(|runtime| runtime.block_on(conversation.count(run, request)));
-        let can_count = run.spec().model.api == Api::Anthropic;
-        assert_eq!(exact.is_some(), can_count, "the API refuses to count the history");
-        exact.filter(|_| dice.percent(90)).map(|tokens| tokens * dice.number(96..106) / 100)
+    ) -> Event {
+        let counting = conversation.count(run, request, std::future::pending());
+        let exact = RUNTIME.with(|runtime| runtime.block_on(counting));
+        let exact = exact.ok().flatten().expect("the API counts the history");
+        if dice.percent(10) {
+            let kind = dice.pick(&[FailureKind::Unavailable(None), FailureKind::Permanent]);
+            let failure = Failure { kind, message: "No count.".into(), billed: Billed::Nothing };
+            return Event::CountFailed { purpose: request.cue.purpose, failure };
+        }
+        Event::Counted(dice.percent(95).then(|| exact * dice.number(96..106) / 100))
     }
 
     /// Whether the run's latest step was sent these words.

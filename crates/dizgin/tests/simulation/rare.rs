@@ -47,7 +47,7 @@ async fn a_toolsets_later_actions_are_not_run_after_one_that_failed() {
     let calls = vec![action("click"), action("type"), Call::new("note", json!({}))];
     let agent = Agent::new(Script::new([Step { calls, ..Step::default() }, "Done.".into()]))
         .tool(tool("click", || Err("It is off the screen.".into())))
-        .tools(["type", "note"].map(|name| tool(name, || Ok("Done.".into()))));
+        .tools(["type", "note"].map(|name| tool(name, || Ok("Done.".into())).read()));
     let outcome = agent.build().unwrap().run("Type.").await.unwrap();
     assert_eq!(outcomes(&outcome), [CallOutcome::Error, CallOutcome::NotRun, CallOutcome::Ok]);
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use dizgin::text::clip;
-use dizgin::{AskId, Event, Funds, Record, Run, RunId, Spec, Start, Usd, Wallet};
+use dizgin::{CallId, Event, Funds, Purpose, Record, Run, RunId, Spec, Start, Usd, Wallet};
 
 #[derive(Default)]
 pub(crate) struct Store(BTreeMap<RunId, Stored>);
@@ -28,7 +28,7 @@ impl Store {
 
     pub(crate) fn append(&mut self, run: &RunId, record: Record) {
         if let Some(charge) = record.event.charge() {
-            self.for_payers(run, |stored| stored.wallet.bill.charge(charge));
+            self.for_payers(run, |stored| stored.wallet.charge(charge));
         }
         let stored = self.0.get_mut(run).unwrap();
         if let Event::LimitsChanged(limits) = record.event {
@@ -49,9 +49,28 @@ impl Store {
         Some(run)
     }
 
-    /// Whether the run itself still waits for this decision.
-    pub(crate) fn is_open(&self, run: &RunId, ask: &AskId) -> bool {
-        self.load(run).unwrap().pending().any(|pending| pending.call == *ask)
+    /// The run's events since its latest step was sent, the newest first.
+    pub(crate) fn latest_step(&self, run: &RunId) -> impl Iterator<Item = &Event> {
+        let is_step = |event: &Event| matches!(event, Event::RequestSent(sent) if sent.cue.purpose == Purpose::Step);
+        self.0[run]
+            .records
+            .iter()
+            .rev()
+            .map(|record| &record.event)
+            .take_while(move |it| !is_step(it))
+    }
+
+    /// Whether a new message, or the run's caller, has dropped its open calls.
+    pub(crate) fn is_dropping(&self, run: &RunId) -> bool {
+        self.latest_step(run).any(|event| matches!(event, Event::UserSaid(_) | Event::Abandoned))
+    }
+
+    /// The run that one of this run's open calls has started.
+    pub(crate) fn child(&self, run: &RunId, id: CallId) -> Option<RunId> {
+        self.latest_step(run).find_map(|event| match event {
+            Event::ToolStarted { call, key } if *call == id => Some(key.child_run()),
+            _ => None,
+        })
     }
 
     /// The run's wallets, given what other runs have reserved for requests in flight.

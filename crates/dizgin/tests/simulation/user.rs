@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use dizgin::perform::{self, News};
+use dizgin::perform;
 use dizgin::{
-    Agent, Attachment, Decision, Event, MediaType, Outcome, Pending, Run, RunId, Status,
-    UserMessage,
+    Agent, Attachment, Decision, Event, Interrupt, MediaType, Outcome, Pending, Record,
+    ResumeInput, Run, RunId, Status, UserMessage,
 };
 
 use crate::dice::Dice;
@@ -20,6 +20,10 @@ pub(crate) struct Presence {
     cancels: u64,
     /// The chance in a hundred that a question is answered.
     decides: u32,
+    /// A program answers the questions that it may, in a person's place.
+    is_automatic: bool,
+    /// The write `send` has a standing yes.
+    pub(crate) allows: bool,
     /// The steps that no longer count towards `max_steps`.
     pub(crate) earlier_steps: u32,
 }
@@ -34,9 +38,30 @@ impl Presence {
         dice.number(0..1000) < self.cancels
     }
 
-    pub(crate) fn decide(self, simulation: &mut Simulation, shown: &Pending) -> Option<Decision> {
+    pub(crate) fn interrupts(self, dice: &mut Dice) -> Option<Interrupt> {
+        let kinds = [Interrupt::Dropped, Interrupt::Drain, Interrupt::Cancel];
+        self.cancels(dice).then(|| dice.pick(&kinds))
+    }
+
+    /// The approver's answer.
+    pub(crate) fn answer(self, simulation: &mut Simulation, shown: &Pending) -> Option<Decision> {
+        let is_automatic = self.is_automatic && !shown.needs_person();
+        Self { is_automatic, ..self }.decide(simulation, shown)
+    }
+
+    /// The answer of a person who is not the approver.
+    pub(crate) fn decide_elsewhere(
+        self,
+        simulation: &mut Simulation,
+        shown: &Pending,
+    ) -> Option<Decision> {
+        Self { is_automatic: false, ..self }.decide(simulation, shown)
+    }
+
+    fn decide(self, simulation: &mut Simulation, shown: &Pending) -> Option<Decision> {
         let dice = &mut simulation.dice;
         let decision = if dice.percent(75) { Decision::yes() } else { Decision::no() };
+        let decision = Decision { is_automatic: self.is_automatic, ..decision };
         dice.percent(self.decides).then_some(decision).inspect(|decision| {
             simulation.world.decide(shown, decision);
         })
@@ -71,7 +96,7 @@ impl User<'_> {
     }
 
     fn come_back(&mut self) {
-        let run = self.load();
+        let mut run = self.load();
         let status = run.stop().map(|stop| stop.status);
         let speaks = status.is_some_and(Status::is_final) || self.simulation.dice.percent(15);
         if speaks || status.is_some_and(Status::is_limit) {
@@ -79,14 +104,24 @@ impl User<'_> {
         }
         let (presence, message) = (self.any_presence(), speaks.then(|| self.message()));
         let mut decide = |pending: &Pending| {
-            let decision = Presence { decides: 70, ..presence }.decide(self.simulation, pending)?;
+            let decision =
+                Presence { decides: 70, ..presence }.decide_elsewhere(self.simulation, pending)?;
             Some((pending.call.clone(), decision))
         };
-        let decisions = run.pending().filter_map(&mut decide).collect();
+        let mut decisions = run.pending().filter_map(&mut decide).collect();
+        if self.simulation.dice.percent(50) {
+            for event in run.decision_events(std::mem::take(&mut decisions)).unwrap() {
+                let record = Record { at: self.simulation.now, event };
+                run.apply(&record).unwrap();
+                self.simulation.store.append(&self.id, record);
+            }
+        }
         let dice = &mut self.simulation.dice;
         let chance = if status.is_some_and(Status::is_limit) { 80 } else { 10 };
         let limits = dice.percent(chance).then(|| agents::limits(dice));
-        let events = News { limits, decisions, message }.events(&run).unwrap();
+        let events = ResumeInput { limits, decisions, message, ..ResumeInput::default() }
+            .events(&run)
+            .unwrap();
         self.drive(presence, run, events);
     }
 
@@ -96,7 +131,7 @@ impl User<'_> {
         let run = self.load();
         if run.stop().is_none_or(|stop| is_open(stop.status)) {
             let presence = Presence { kills: 0, cancels: 0, decides: 100, ..self.any_presence() };
-            let events = News::default().events(&run).unwrap();
+            let events = ResumeInput::default().events(&run).unwrap();
             let status = self.drive(presence, run, events).unwrap().status;
             assert!(!is_open(status), "the run is still {status}");
         }
@@ -107,8 +142,10 @@ impl User<'_> {
         self.simulation.now = self.simulation.now + Duration::from_secs(86_400);
         let run = self.simulation.store.load(&self.id).unwrap();
         if let Some(spent) = self.simulation.world.latest_decided() {
-            let again =
-                News { decisions: vec![(spent.clone(), Decision::yes())], ..News::default() };
+            let again = ResumeInput {
+                decisions: vec![(spent.clone(), Decision::yes())],
+                ..Default::default()
+            };
             assert!(again.events(&run).is_err(), "the question {spent} is decided twice");
         }
         run
@@ -125,8 +162,10 @@ impl User<'_> {
         let dice = &mut self.simulation.dice;
         Presence {
             kills: dice.pick(&[0, 10, 10, 30, 60]),
-            cancels: dice.pick(&[0, 0, 20]),
+            cancels: dice.pick(&[0, 0, 30]),
             decides: dice.pick(&[0, 70, 100]),
+            is_automatic: dice.percent(30),
+            allows: dice.percent(15),
             earlier_steps: self.earlier_steps,
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use dizgin::{
     Approval, Ask, AskId, CallEnd, CallId, CallKey, CallOutcome, Decision, Effect, Invocation,
-    MediaType, Outcome, Output, Pending, RunId,
+    MediaType, Outcome, Output, Pending, Run, RunId,
 };
 
 use crate::agents::{Declared, SUB_AGENT, TOOLS, media};
@@ -20,8 +20,10 @@ pub(crate) struct World {
     /// Each question as it was first put, by the run whose own call it is about.
     questions: HashMap<AskId, (Call, Pending)>,
     decided: Vec<AskId>,
-    /// What was shown for each yes that no start has used yet.
-    yeses: HashMap<Call, Pending>,
+    /// What was shown for each yes that no start has used yet, and whether a person gave it.
+    yeses: HashMap<Call, (Pending, bool)>,
+    succeeded: HashSet<Call>,
+    done: HashSet<Deed>,
     started: HashSet<Call>,
     finished: HashSet<Call>,
     running: HashMap<Call, Running>,
@@ -51,8 +53,11 @@ impl World {
 
     pub(crate) fn hear_question(&mut self, run: &RunId, Ask { call, pending }: &Ask) {
         if pending.via.is_empty() {
-            assert!(!self.decided.contains(&pending.call), "{pending:?} reuses a spent id");
-            let question = ((run.clone(), *call), pending.clone());
+            // A sub-agent asks again while the decision is on its way down.
+            let is_spent = self.decided.contains(&pending.call) && *run == run.root();
+            assert!(!is_spent, "{pending:?} reuses a spent id");
+            // The writes that follow differ with what a process allows.
+            let question = ((run.clone(), *call), Pending { then: Vec::new(), ..pending.clone() });
             let first = self.questions.entry(pending.call.clone()).or_insert(question.clone());
             assert_eq!(*first, question, "one id names two questions");
         }
@@ -63,19 +68,28 @@ impl World {
         assert!(!self.decided.contains(&shown.call), "{shown:?} has been decided already");
         self.decided.push(shown.call.clone());
         if decision.approved {
-            self.yeses.insert(self.questions[&shown.call].0.clone(), shown.clone());
+            let is_persons = !decision.is_automatic && !decision.is_standing;
+            self.yeses.insert(self.questions[&shown.call].0.clone(), (shown.clone(), is_persons));
         }
     }
 
-    /// The run has given up on a sub-agent, so decisions that were on their way down are void.
-    pub(crate) fn give_up_below(&mut self, run: &RunId, is_open: impl Fn(&RunId, &AskId) -> bool) {
-        let is_void = |ask: &mut AskId| {
-            let ((owner, _), _) = &self.questions[ask];
-            owner.as_str().starts_with(&format!("{run}-")) && is_open(owner, ask)
-        };
-        for ask in self.decided.extract_if(.., is_void) {
-            self.yeses.remove(&self.questions[&ask].0);
-        }
+    /// The calls of functions that have a person's yes, and have not started on it.
+    pub(crate) fn persons_yeses(&self) -> impl Iterator<Item = &Call> {
+        let yeses = self.yeses.iter();
+        yeses
+            .filter(|(_, (shown, is_persons))| *is_persons && *shown.tool != *SUB_AGENT)
+            .map(|it| it.0)
+    }
+
+    /// The call has its result. Says whether it had a person's yes that it never used.
+    pub(crate) fn take_persons_yes(&mut self, run: &RunId, call: CallId) -> bool {
+        self.yeses.remove(&(run.clone(), call)).is_some_and(|(_, is_persons)| is_persons)
+    }
+
+    /// Whether any earlier call of this one's reply is not known to have succeeded.
+    pub(crate) fn follows_failure(&self, run: &Run, call: CallId) -> bool {
+        run.open_calls()
+            .any(|(id, ..)| id < call && !self.succeeded.contains(&(run.id().clone(), id)))
     }
 
     pub(crate) fn latest_decided(&self) -> Option<&AskId> {
@@ -86,12 +100,16 @@ impl World {
     pub(crate) fn start(
         &mut self,
         dice: &mut Dice,
-        run: &RunId,
+        state: &Run,
         invocation: &Invocation,
     ) -> (Duration, CallEnd) {
+        let run = state.id();
         let tool = TOOLS.iter().find(|tool| *tool.name == *invocation.tool).unwrap();
         let call = (run.clone(), invocation.call);
         let deed = (run.clone(), format!("{} {}", tool.name, invocation.input));
+        if tool.effect == Effect::Write && !self.started.contains(&call) {
+            self.check_earlier_writes(state, &call);
+        }
         self.check_permission(tool, &call, &deed, invocation);
         self.check_order(tool, &call);
         let mut was_in_doubt = false;
@@ -101,7 +119,9 @@ impl World {
         }
         self.running.insert(call, Running { deed, effect: tool.effect, was_in_doubt });
         match (dice.duration(), invocation.timeout) {
-            (takes, Some(timeout)) if takes > timeout => (timeout, CallEnd::TimedOut(timeout)),
+            (takes, Some(timeout)) if takes > timeout => {
+                (timeout, CallEnd::TimedOut(timeout, String::new()))
+            }
             (takes, _) => (takes, self.result(dice, tool, invocation)),
         }
     }
@@ -112,7 +132,7 @@ impl World {
         assert!(!self.finished.contains(call), "{made:?} has had its result already");
         let is_rerun = !self.started.insert(call.clone());
         let yes = self.yeses.remove(call);
-        if let Some(yes) = &yes {
+        if let Some((yes, _)) = &yes {
             assert_eq!(
                 (&yes.tool, &yes.input),
                 (&made.tool, &made.input),
@@ -126,10 +146,35 @@ impl World {
         let is_new_key = self.used_keys.insert(made.key.clone());
         match self.in_doubt.get(deed) {
             Some(key) => {
-                assert!(yes.is_some_and(|yes| yes.may_repeat), "{made:?} repeats a write unasked");
+                assert!(
+                    yes.is_some_and(|(yes, is_persons)| yes.may_repeat && is_persons),
+                    "{made:?} repeats a write with no person's yes"
+                );
                 assert_eq!(made.key, *key, "a write in doubt is made again under another key");
             }
             None => assert!(is_new_key, "{made:?} has the key of another call"),
+        }
+    }
+
+    /// A write runs after one of its reply that failed or is in doubt never, and after one that did
+    /// not run only on a person's own yes.
+    fn check_earlier_writes(&self, run: &Run, call: &Call) {
+        let is_write =
+            |name: &str| TOOLS.iter().any(|it| it.name == name && it.effect == Effect::Write);
+        for (id, tool, input) in
+            run.open_calls().filter(|(id, tool, _)| *id < call.1 && is_write(tool))
+        {
+            let earlier = (call.0.clone(), id);
+            if self.started.contains(&earlier) {
+                assert!(
+                    self.succeeded.contains(&earlier),
+                    "{call:?} runs after {id}, which failed"
+                );
+            } else if !self.done.contains(&(call.0.clone(), format!("{tool} {input}"))) {
+                let has_persons_yes =
+                    self.yeses.get(call).is_some_and(|(_, is_persons)| *is_persons);
+                assert!(has_persons_yes, "{call:?} runs unasked after {id}, which did not run");
+            }
         }
     }
 
@@ -162,10 +207,12 @@ impl World {
         let call = (run.clone(), id);
         let Running { deed, was_in_doubt, .. } = self.running.remove(&call).unwrap();
         match end {
-            CallEnd::Interrupted => return,
+            CallEnd::Interrupted(_) => return,
             CallEnd::Returned(_) => {
                 *self.successes.entry(run.clone()).or_default() += 1;
                 self.in_doubt.remove(&deed);
+                self.succeeded.insert(call.clone());
+                self.done.insert(deed);
             }
             // That this attempt failed says nothing of an earlier one.
             CallEnd::Failed(_) if !was_in_doubt => drop(self.in_doubt.remove(&deed)),

@@ -1,16 +1,16 @@
 //! What a batch shows: results on standard output, and progress and a summary on standard error.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use dizgin::text::counted;
 use dizgin::{BatchProgress, BatchReport, Result, RunId, State, Status, TaskResult};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::exit;
 use crate::place::Place;
 use crate::terminal::style::{DIM, NOTICE};
 use crate::terminal::{dollars, line, note};
+use crate::{exit, system};
 
 const TEMPLATE: &str = "{wide_bar} {pos}/{len} · {msg} · {eta} left";
 
@@ -57,7 +57,7 @@ impl Bar {
             self.bar.suspend(|| note(format_args!("{NOTICE}!{NOTICE:#} {run}{}", line(reason))));
         }
         let json = format!("{}\n", line(&serde_json::to_string(result).map_err(exit::failed)?));
-        let write = || io::stdout().write_all(json.as_bytes());
+        let write = || system::write_whole(json.as_bytes());
         let written = if self.shares_screen { self.bar.suspend(write) } else { write() };
         written.map_err(|error| exit::failed(format_args!("cannot write a result: {error}")))
     }
@@ -74,7 +74,7 @@ pub(super) fn say_how_to_resume_on_temporal(batch: &RunId) {
 /// Says how a batch stands, and what to type next.
 pub(super) fn summarise(place: &Place, report: &BatchReport) {
     let (info, id) = (&report.info, report.info.run.as_str());
-    let hint = |what, words: &[&str]| {
+    let hint = |what: &str, words: &[&str]| {
         note(format_args!("{DIM}{what}:{DIM:#} {}", line(&place.command(words))));
     };
     let is_running = info.status == State::Running;
@@ -87,6 +87,8 @@ pub(super) fn summarise(place: &Place, report: &BatchReport) {
     if let Some(usd) = report.projected_usd().filter(|_| report.not_started > 0) {
         let tasks = counted(report.tasks - report.invalid, "task");
         note(format_args!("Projected cost of all {tasks}: about {usd:.4}"));
+    } else if info.status == State::Sample {
+        note("Too few runs of the sample have come to an end to project the cost of all.");
     }
     if report.count(Status::Waiting) > 0 {
         hint("To list those that wait", &["runs", "--within", id, "--status", "waiting"]);
@@ -99,6 +101,19 @@ pub(super) fn summarise(place: &Place, report: &BatchReport) {
         hint("To go on with a larger total", &["resume", id, "--total-usd", "X"]);
     } else if report.is_unfinished() && !is_running {
         hint("To go on", &["resume", id]);
+    }
+    let limits = [
+        (Status::StepLimit, "--max-steps"),
+        (Status::TimeLimit, "--max-minutes"),
+        (Status::ErrorLimit, "--max-errors"),
+    ];
+    for (status, flag) in limits.into_iter().filter(|_| !is_running && !place.is_temporal()) {
+        if report.count(status) > 0 {
+            hint(
+                &format!("To go on with those at {status}, give another limit"),
+                &["resume", id, flag, "N"],
+            );
+        }
     }
     let others = [
         (report.under_way, if is_running { "running" } else { "interrupted" }),

@@ -17,7 +17,8 @@ use self::display::Bar;
 use self::tasks::Source;
 use crate::flags::{AskFlags, LimitFlags, ModelFlags, count};
 use crate::place::Place;
-use crate::session::Session;
+use crate::session::{Console, Session};
+use crate::system::CtrlC;
 use crate::{exit, system, terminal};
 
 #[derive(clap::Args)]
@@ -76,12 +77,14 @@ impl Args {
         if let Some(cluster) = place.cluster().await? {
             return temporal::run(self, place, cluster, (file, ask), tasks).await;
         }
-        let session = Session::open(place, &file, ask.clone(), || place.journal()).await?;
+        let session =
+            Session::open(place, &file, Console::new(ask, CtrlC::Drains)?, || place.journal())
+                .await?;
         let batch = session.agent.batch_of_stream(tasks, self.total_usd);
         let key = format!("{}\n{identity}", file.path().display());
         let batch = batch.name(name).key(key).jobs(self.jobs);
         let batch = self.sample.into_iter().fold(batch, Batch::sample);
-        drive(place, &session, batch, self.limits, &ask).await
+        drive(place, &session, batch, self.limits, Some(self.jobs)).await
     }
 }
 
@@ -93,12 +96,16 @@ impl ResumeFlags {
         id: &RunId,
         limits: LimitFlags,
         ask: AskFlags,
+        new_server: bool,
     ) -> Result<ExitCode> {
         let (file, ask) = (AgentFile::of(&journal.batch_spec(id).await?)?, ask.without_prompt()?);
-        let session = Session::open(place, &file, ask.clone(), || Ok(journal)).await?;
+        let session =
+            Session::open(place, &file, Console::new(ask, CtrlC::Drains)?, || Ok(journal)).await?;
         let batch =
             self.total_usd.into_iter().fold(session.agent.resume_batch(id), Batch::total_usd);
-        drive(place, &session, self.jobs.into_iter().fold(batch, Batch::jobs), limits, &ask).await
+        let batch = if new_server { batch.new_server() } else { batch };
+        drive(place, &session, self.jobs.into_iter().fold(batch, Batch::jobs), limits, self.jobs)
+            .await
     }
 
     pub(super) fn refuse_for(&self, run: &RunId) -> Result<()> {
@@ -116,17 +123,18 @@ async fn drive(
     session: &Session<'_>,
     batch: Batch,
     limits: LimitFlags,
-    ask: &AskFlags,
+    jobs: Option<NonZeroUsize>,
 ) -> Result<ExitCode> {
     terminal::say_if_scripted(session.agent.spec());
-    system::allow_many_files();
+    let (console, batch) = (&session.console, within_file_limit(batch, jobs));
     let (id, bar) = (batch.id().clone(), Bar::new());
     let watcher = bar.clone();
     let report = batch
         .limits(move |stated| limits.apply(stated))
-        .approver(ask.approver(&session.screen))
+        .approver(console.approver())
         .watch(move |progress| watcher.show(progress))
-        .cancel_on(&session.cancel)
+        .drain_on(&console.shutdown.drain)
+        .cancel_on(&console.shutdown.cancel)
         .run(|result| bar.deliver(&result))
         .await;
     bar.clear();
@@ -137,12 +145,27 @@ async fn drive(
     let report = report?;
     display::summarise(place, &report);
     let status = match report.info.status {
-        // A sample that has done its part leaves its batch cancelled.
-        State::Stopped(Status::Cancelled) if !session.cancel.is_cancelled() => report.worst(),
+        State::Sample => report.worst(),
         State::Stopped(status) => status,
         State::Running | State::Crashed => Status::Failed,
     };
     Ok(exit::code(status).into())
+}
+
+/// Holds a batch to as many jobs as the limit on open files leaves room for.
+fn within_file_limit(batch: Batch, jobs: Option<NonZeroUsize>) -> Batch {
+    /// A job's connection, and the pipes of a program while it starts.
+    const FILES_PER_JOB: u64 = 12;
+    const OTHER_FILES: u64 = 48;
+    let Some(files) = system::allow_many_files() else { return batch };
+    let room = (files.saturating_sub(OTHER_FILES) / FILES_PER_JOB).try_into();
+    let room = NonZeroUsize::new(room.unwrap_or(usize::MAX)).unwrap_or(NonZeroUsize::MIN);
+    if jobs > Some(room) {
+        terminal::warn(&format!(
+            "this process may open only {files} files, so at most {room} runs go on at once. Raise `ulimit -n` for more"
+        ));
+    }
+    batch.jobs_at_most(room)
 }
 
 /// Prints each task's latest result, and how the batch stands.

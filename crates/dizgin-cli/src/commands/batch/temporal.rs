@@ -11,8 +11,9 @@ use super::Args;
 use super::display::{self, Bar};
 use crate::flags::AskFlags;
 use crate::place::Place;
+use crate::system::{CtrlC, Shutdown};
 use crate::terminal::{self, Screen};
-use crate::{exit, system, temporal};
+use crate::{exit, temporal};
 
 pub(super) async fn run(
     args: Args,
@@ -37,13 +38,14 @@ pub(super) async fn run(
         ));
     }
     let (id, bar, screen) = (batch.id().clone(), Bar::new(), Screen::new());
-    let watcher = bar.clone();
+    let (watcher, shutdown) = (bar.clone(), Shutdown::on_signals(CtrlC::Drains)?);
     let report = (args.sample.into_iter().fold(batch, Batch::sample))
         .prepare(move |launch| {
             temporal::asking(launch, &ask, &screen).overrides(temporal::overrides(&file))
         })
         .watch(move |progress| watcher.show(progress))
-        .cancel_on(&system::cancel_on_signal()?)
+        .drain_on(&shutdown.drain)
+        .cancel_on(&shutdown.cancel)
         .run(tasks, |result| bar.deliver(&result))
         .await;
     bar.clear();

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use dizgin::file::AgentFile;
-use dizgin::{Attachment, Result, Status, perform};
+use dizgin::{Attachment, Result, Status};
 
 use self::conversation::Conversation;
 use self::input::Input;
@@ -53,7 +53,7 @@ impl Args {
             Some(run) => {
                 let journal = place.existing_journal()?;
                 let stored = journal.load(&journal.find(run).await?).await?;
-                perform::check_is_root(&stored.run)?;
+                stored.run.check_is_root()?;
                 (AgentFile::of(stored.run.spec())?, Some(journal), Some(stored))
             }
             None => (self.model.read(&self.agent.unwrap_or_default())?, None, None),
@@ -140,7 +140,11 @@ impl Chat<'_> {
             tokio::select! {
                 outcome = &mut running => break outcome,
                 signal = self.signals.next() => {
-                    running.cancel();
+                    if signal == Signal::Terminate && !self.is_over {
+                        running.drain();
+                    } else {
+                        running.cancel();
+                    }
                     if ends_chat(signal, is_typed) {
                         (self.is_over, self.status) = (true, Status::Cancelled);
                     }

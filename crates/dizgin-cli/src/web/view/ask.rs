@@ -86,6 +86,10 @@ pub(super) fn card(
             }
             @if let Some(preview) = &pending.preview { (change(preview)) }
             (input(&pending.input))
+            @for write in &pending.then {
+                p.muted { "If it succeeds, " code { (exact(&write.tool)) } " then runs without a question:" }
+                (input(&write.input))
+            }
             @if let Some(site) = site {
                 div.actions {
                     form action=(site.action(run, "approve")) method="post" {

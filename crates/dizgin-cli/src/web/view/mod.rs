@@ -156,7 +156,7 @@ fn badge(state: State) -> Markup {
     let tone = match state {
         State::Running => "busy",
         State::Stopped(Status::Answered) => "good",
-        State::Stopped(Status::Cancelled) => "quiet",
+        State::Sample | State::Stopped(Status::Cancelled) => "quiet",
         State::Crashed | State::Stopped(Status::Failed) => "bad",
         State::Stopped(_) => "warn",
     };

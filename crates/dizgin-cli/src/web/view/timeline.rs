@@ -101,6 +101,7 @@ fn call(site: Option<&Site<'_>>, report: &Report, call: &ToolCall) -> Markup {
                 }
             }
         }
+        @for attempt in words::attempts(call) { p.aside { (attempt) } }
         @for decision in &call.decisions { p.aside { (line(&words::decision(decision))) } }
         @if let Some(child) = child { (sub_agent(site, child)) }
     }

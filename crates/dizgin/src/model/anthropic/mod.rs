@@ -2,6 +2,7 @@
 
 mod blocks;
 mod stream;
+mod usage;
 
 use dizgin_core::{Listing, Message, Purpose, Raw, Request, Spec, Thinking, ToolChoice, ToolSpec};
 use dizgin_mock::Endpoint as Route;
@@ -51,8 +52,7 @@ impl Wire for Messages {
         }
     }
 
-    fn settings(&self, spec: &Spec, request: &Request, prompt: Option<u64>) -> Map<String, Value> {
-        let is_sent = prompt.is_some();
+    fn settings(&self, spec: &Spec, request: &Request, is_sent: bool) -> Map<String, Value> {
         let settings = [
             ("max_tokens", is_sent.then(|| request.max_tokens.into())),
             ("stream", is_sent.then(|| true.into())),

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use dizgin_core::{Billed, Call, Failure, Raw, Reply, StopReason, Usage};
+use dizgin_core::{Billed, Billing, Call, Failure, Raw, Reply, StopReason, Usage};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::usage::Reported;
 use crate::Delta;
 use crate::model::rejection::in_stream;
 use crate::model::wire::{self, Assembler, Show, garbled};
@@ -47,26 +48,12 @@ struct Change<'a> {
     stop_details: Value,
 }
 
-/// Usage so far. A later report overwrites the fields that it has.
-#[derive(Deserialize)]
-struct Reported {
-    input_tokens: Option<u64>,
-    cache_creation_input_tokens: Option<u64>,
-    cache_read_input_tokens: Option<u64>,
-    output_tokens: Option<u64>,
-    server_tool_use: Option<ServerUse>,
-}
-
-#[derive(Deserialize)]
-struct ServerUse {
-    web_search_requests: Option<u64>,
-}
-
 #[derive(Default)]
 pub(super) struct Assembly {
     blocks: BTreeMap<u64, Block>,
     usage: Usage,
-    has_prompt_usage: bool,
+    billing: Billing,
+    has_begun: bool,
     has_output_usage: bool,
     stop: Option<StopReason>,
     is_whole: bool,
@@ -84,6 +71,7 @@ impl Assembler for Assembly {
             Err(_) if is_novel(name, data) => return Ok(false),
             Err(error) => return Err(garbled(error)),
         };
+        self.has_begun |= event.kind.starts_with("message_") || event.kind.starts_with("content_");
         match &*event.kind {
             "message_start" => self.report(event.message.and_then(|message| message.usage)),
             "content_block_start" => {
@@ -100,22 +88,21 @@ impl Assembler for Assembly {
                 }
             }
             "message_delta" => {
-                self.has_output_usage |=
-                    event.usage.as_ref().is_some_and(|usage| usage.output_tokens.is_some());
+                self.has_output_usage |= event.usage.as_ref().is_some_and(Reported::has_output);
                 self.report(event.usage);
                 if let Some(reason) = event.delta.stop_reason {
                     self.stop = Some(stop_reason(reason, &event.delta.stop_details));
                 }
             }
             "message_stop" => self.is_whole = true,
-            "error" => return Err(in_stream(&event.error)),
+            "error" => return Err(in_stream(&event.error, self.has_begun)),
             _ => {}
         }
         Ok(self.is_whole)
     }
 
     fn billed(&self) -> Billed {
-        if self.has_prompt_usage { Billed::Prompt(self.usage) } else { Billed::Unknown }
+        if self.has_prompt_usage() { Billed::Prompt(self.usage) } else { Billed::Unknown }
     }
 
     fn finish(&mut self) -> Option<Reply> {
@@ -129,7 +116,8 @@ impl Assembler for Assembly {
             text: of_kind("text").map(|block| block.text("text")).collect(),
             calls,
             stop,
-            usage: (self.has_prompt_usage && self.has_output_usage).then_some(self.usage),
+            usage: (self.has_prompt_usage() && self.has_output_usage).then_some(self.usage),
+            billing: std::mem::take(&mut self.billing),
             server_call_open: !of_kind("server_tool_use").all(is_answered),
             raw: Raw::of(&blocks.iter().map(|block| &block.fields).collect::<Vec<_>>()),
         })
@@ -138,18 +126,14 @@ impl Assembler for Assembly {
 
 impl Assembly {
     fn report(&mut self, reported: Option<Reported>) {
-        let Some(reported) = reported else { return };
-        let known = self.usage;
-        let searches = reported.server_tool_use.and_then(|used| used.web_search_requests);
-        self.usage = Usage {
-            input: reported.input_tokens.unwrap_or(known.input),
-            cache_write: reported.cache_creation_input_tokens.unwrap_or(known.cache_write),
-            cache_read: reported.cache_read_input_tokens.unwrap_or(known.cache_read),
-            output: reported.output_tokens.unwrap_or(known.output),
-            web_searches: searches.unwrap_or(known.web_searches),
-        };
-        // No prompt is empty, so a proxy that reports zero has reported nothing.
-        self.has_prompt_usage = self.usage.prompt() > 0;
+        if let Some(reported) = reported {
+            reported.update(&mut self.usage, &mut self.billing);
+        }
+    }
+
+    /// No prompt is empty, so a proxy that reports zero has reported nothing.
+    fn has_prompt_usage(&self) -> bool {
+        self.usage.prompt() > 0
     }
 }
 

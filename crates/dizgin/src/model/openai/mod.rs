@@ -1,6 +1,7 @@
 //! Chat Completions: how a request is written.
 
 mod stream;
+mod usage;
 
 use dizgin_core::text::is_blank;
 use dizgin_core::{
@@ -56,19 +57,15 @@ impl Wire for ChatCompletions {
         }
     }
 
-    fn settings(&self, spec: &Spec, request: &Request, prompt: Option<u64>) -> Map<String, Value> {
+    fn settings(&self, spec: &Spec, request: &Request, _is_sent: bool) -> Map<String, Value> {
         let (model, has_tools) = (&spec.model, !spec.tools.is_empty());
-        // Some servers refuse a request whose prompt and reply could together pass the window.
-        let room =
-            model.context_window.map(|window| window.saturating_sub(prompt.unwrap_or(0)) / 4 * 3);
-        let max_tokens = room.unwrap_or(u64::MAX).clamp(1, request.max_tokens.max(1).into());
         // Several servers cannot hold a reply to a schema while they offer tools.
         let schema = spec
             .output_schema
             .as_ref()
             .filter(|_| !has_tools && request.cue.purpose != Purpose::Summary);
         let settings = [
-            (max_tokens_field(&model.name), Some(max_tokens.into())),
+            (max_tokens_field(&model.name), Some(request.max_tokens.into())),
             ("stream", Some(true.into())),
             ("stream_options", Some(json!({"include_usage": true}))),
             ("tool_choice", tool_choice(&request.tool_choice).filter(|_| has_tools)),

@@ -1,9 +1,10 @@
 //! Building a reply from Chat Completions' chunks, as each kind of server sends them.
 
-use dizgin_core::{Billed, Failure, Raw, Reply, StopReason, Usage};
+use dizgin_core::{Billed, Billing, Failure, Raw, Reply, StopReason, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::usage::Reported;
 use crate::Delta;
 use crate::model::rejection::in_stream;
 use crate::model::wire::{self, Assembler, Show, garbled};
@@ -39,7 +40,14 @@ struct Function {
 struct Chunk {
     choices: Option<Vec<Choice>>,
     usage: Option<Reported>,
+    x_groq: Option<GroqExtras>,
+    service_tier: Option<String>,
     error: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct GroqExtras {
+    usage: Option<Reported>,
 }
 
 #[derive(Deserialize)]
@@ -73,23 +81,13 @@ struct FunctionChange {
     arguments: Value,
 }
 
-#[derive(Deserialize)]
-struct Reported {
-    prompt_tokens: Option<u64>,
-    completion_tokens: Option<u64>,
-    prompt_tokens_details: Option<PromptDetails>,
-}
-
-#[derive(Deserialize)]
-struct PromptDetails {
-    cached_tokens: Option<u64>,
-}
-
 #[derive(Default)]
 pub(super) struct Assembly {
     said: Said,
     refusal: String,
     usage: Option<Usage>,
+    billing: Billing,
+    has_begun: bool,
     finish_reason: Option<String>,
 }
 
@@ -103,9 +101,13 @@ impl Assembler for Assembly {
         }
         let chunk: Chunk = serde_json::from_str(data).map_err(garbled)?;
         if let Some(error) = chunk.error {
-            return Err(in_stream(&error));
+            return Err(in_stream(&error, self.has_begun));
         }
-        self.usage = chunk.usage.and_then(Reported::usage).or(self.usage);
+        self.has_begun = true;
+        self.billing.is_priority |= chunk.service_tier.as_deref() == Some("priority");
+        if let Some(reported) = chunk.usage.or(chunk.x_groq.and_then(|extras| extras.usage)) {
+            self.usage = reported.read(&mut self.billing).or(self.usage);
+        }
         if let Some(choice) = chunk.choices.into_iter().flatten().next() {
             if let Some(change) = choice.delta {
                 self.change(change, show);
@@ -139,6 +141,7 @@ impl Assembler for Assembly {
             calls,
             stop,
             usage: self.usage,
+            billing: std::mem::take(&mut self.billing),
             server_call_open: false,
         })
     }
@@ -210,19 +213,5 @@ impl ToolCall {
         }
         self.other.insert("type".into(), "function".into());
         call
-    }
-}
-
-impl Reported {
-    fn usage(self) -> Option<Usage> {
-        let prompt = self.prompt_tokens.filter(|&tokens| tokens > 0)?;
-        let cached = self.prompt_tokens_details.and_then(|details| details.cached_tokens);
-        let cache_read = cached.unwrap_or(0).min(prompt);
-        Some(Usage {
-            input: prompt - cache_read,
-            cache_read,
-            output: self.completion_tokens?,
-            ..Usage::default()
-        })
     }
 }

@@ -58,7 +58,7 @@ impl Prompter {
 
     pub(super) fn approver(self: &Arc<Self>) -> Approver {
         let prompter = self.clone();
-        Approver::new(move |pending| ready(prompter.decide(&pending)))
+        Approver::person(move |pending| ready(prompter.decide(&pending)))
     }
 
     fn decide(&self, pending: &Pending) -> Option<Decision> {

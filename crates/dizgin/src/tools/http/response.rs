@@ -25,7 +25,7 @@ pub(super) async fn read(
         let message = format!("HTTP {status}: the redirect to `{to}` was not followed.");
         // A server that has taken a form often answers with the page that shows the result.
         let may_be_done = matches!(status, StatusCode::FOUND | StatusCode::SEE_OTHER);
-        return Err(ToolError { message, effect_unknown: may_be_done && method != Method::Get });
+        return Err(ToolError::new(message, may_be_done && method != Method::Get));
     }
     let mut body = Vec::new();
     let broke = |error| {
@@ -36,16 +36,16 @@ pub(super) async fn read(
         if body.len() > LARGEST_BODY {
             let mib = LARGEST_BODY >> 20;
             let message = format!("HTTP {status}, with a body over the limit of {mib} MiB.");
-            return Err(ToolError { message, effect_unknown: method != Method::Get });
+            return Err(ToolError::new(message, method != Method::Get));
         }
     }
     let text = decode(&body, &header(&response, CONTENT_TYPE).to_ascii_lowercase());
     match status {
-        _ if !status.is_success() => Err(ToolError {
-            message: format!("HTTP {status}\n{text}").trim_end().into(),
+        _ if !status.is_success() => Err(ToolError::new(
+            format!("HTTP {status}\n{text}").trim_end().into(),
             // A gateway gave up, and the server behind it may have gone on.
-            effect_unknown: matches!(status, StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT),
-        }),
+            matches!(status, StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT),
+        )),
         _ if is_blank(&text) => Ok(format!("HTTP {status}")),
         _ => Ok(text),
     }

@@ -191,10 +191,20 @@ impl McpServer {
         self.only.as_ref().is_none_or(|only| self.lists(only, tool))
     }
 
+    /// Whether the tool that the model knows by this name is one of this server's.
+    #[cfg(feature = "agent-file")]
+    pub(crate) fn owns(&self, tool: &str) -> bool {
+        tool.starts_with(&names::for_model(&self.name, "")) && self.keeps(tool)
+    }
+
+    pub(crate) fn lists_as_read(&self, tool: &str) -> bool {
+        self.lists(&self.read, tool)
+    }
+
     /// Applies the user's rules to one of the server's tools.
     pub(crate) fn declare(&self, spec: ToolSpec) -> ToolSpec {
         ToolSpec {
-            effect: if self.lists(&self.read, &spec.name) { Effect::Read } else { spec.effect },
+            effect: if self.lists_as_read(&spec.name) { Effect::Read } else { spec.effect },
             approval: self.lists(&self.allow, &spec.name).then_some(Approval::Allow),
             repeatable: self.lists(&self.repeatable, &spec.name),
             timeout: self.timeout().or(spec.timeout),

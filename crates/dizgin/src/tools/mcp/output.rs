@@ -7,9 +7,6 @@ use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 
 use crate::{ToolError, input};
 
-/// The most Base64 that providers accept for one image.
-const IMAGE_BYTES: usize = 5 << 20;
-
 enum Part {
     Text(String),
     Image(Media),
@@ -29,7 +26,9 @@ pub(super) fn of(result: CallToolResult) -> Result<Output, ToolError> {
     }
     let text = texts.into_iter().reduce(|all, text| all + "\n" + &text);
     match result.is_error {
-        Some(true) => Err(text.as_deref().unwrap_or("The tool failed, and gave no reason.").into()),
+        Some(true) => {
+            Err(text.unwrap_or_else(|| "The tool failed, and gave no reason.".into()).into())
+        }
         _ => Ok(Output { text: text.unwrap_or_default(), media }),
     }
 }
@@ -56,12 +55,6 @@ fn part(block: ContentBlock) -> Part {
 
 /// The format is read from the bytes: a provider refuses a whole request for one mislabelled image.
 fn image(base64: String, label: &str) -> Part {
-    if base64.len() > IMAGE_BYTES {
-        return Part::Text(format!(
-            "[Left out, since it is over {} MiB: {label}]",
-            IMAGE_BYTES >> 20
-        ));
-    }
     match input::media_type(&STANDARD.decode(&base64).unwrap_or_default()) {
         None | Some(MediaType::Pdf) => left_out(label),
         Some(media_type) => Part::Image(Media::new(media_type, base64)),

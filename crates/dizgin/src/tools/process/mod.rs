@@ -12,7 +12,7 @@ use std::process::Stdio;
 use self::group::Group;
 pub(crate) use self::running::{Finished, Running};
 use crate::env::Secrets;
-use crate::{Env, Error, Result, ToolError};
+use crate::{CancellationToken, Env, Error, Result, ToolError};
 
 /// What every child inherits. None of it is a secret.
 const INHERITED: [&str; 11] = [
@@ -107,14 +107,21 @@ impl Program {
         command.env_clear().envs(self.variables.iter().map(|(name, value)| (name, value)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let started = Group::start(command.kill_on_drop(true)).await;
-        let (child, group) =
-            started.map_err(|error| format!("Cannot start `{}`: {error}.", self.name))?;
+        let (child, group) = started.map_err(|error| ToolError {
+            cannot_start: error.kind() != std::io::ErrorKind::ArgumentListTooLong,
+            ..format!("Cannot start `{}`: {error}.", self.name).into()
+        })?;
         Ok(Running::new(child, group))
     }
 
-    /// Runs it to its end, with the values of its variables taken out of what it prints.
-    pub(crate) async fn run(&self, stdin: &[u8]) -> Result<Finished, ToolError> {
-        self.start().await?.finish(stdin, self.secrets.clone()).await
+    /// Runs it to its end, with the values of its variables taken out of what it prints. At a
+    /// cancel it is killed, and the error has what it had printed.
+    pub(crate) async fn run(
+        &self,
+        stdin: &[u8],
+        cancel: &CancellationToken,
+    ) -> Result<Finished, ToolError> {
+        self.start().await?.finish(stdin, self.secrets.clone(), cancel).await
     }
 }
 

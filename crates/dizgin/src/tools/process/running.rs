@@ -10,13 +10,15 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 
 use super::Group;
-use crate::ToolError;
 use crate::env::Secrets;
+use crate::{CancellationToken, ToolError};
 
 /// How long output is still read after the end. Only a process that left the group can hold the
 /// pipes open for that long.
 const LAST_OUTPUT: Duration = Duration::from_millis(500);
 const PIPE_BYTES: usize = 64 << 10;
+/// How much of each stream is kept of a program that is stopped. Its call must end at once.
+const STOPPED_BYTES: usize = 1 << 20;
 
 /// A child. Dropping it kills the child and all that it started.
 pub(crate) struct Running {
@@ -58,9 +60,17 @@ impl Running {
         mut self,
         input: &[u8],
         secrets: Secrets,
+        cancel: &CancellationToken,
     ) -> Result<Finished, ToolError> {
         let mut printed = [Vec::new(), Vec::new()];
-        let status = self.converse(input, &mut printed).await?;
+        let Some(status) = cancel.run_until_cancelled(self.converse(input, &mut printed)).await
+        else {
+            let [stdout, stderr] = printed.map(|bytes| secrets.redact(lossy_text(latest(bytes))));
+            let is_silent = stdout.is_empty() && stderr.is_empty();
+            let lead = if is_silent { "" } else { "It had printed this by then:" };
+            return Err(ToolError::effect_unknown(report(lead.into(), &stdout, &stderr)));
+        };
+        let status = status?;
         let decode = move || printed.map(|bytes| secrets.redact(lossy_text(bytes)));
         let [stdout, stderr] =
             tokio::task::spawn_blocking(decode).await.map_err(ToolError::effect_unknown)?;
@@ -95,13 +105,24 @@ impl Running {
 impl Finished {
     /// `first_line`, and then each stream that is not empty, under its name.
     pub(crate) fn report(self, first_line: String) -> String {
-        let streams = [("stdout", self.stdout), ("stderr", self.stderr)];
-        let mut report = first_line;
-        for (name, text) in streams.iter().filter(|(_, text)| !text.is_empty()) {
+        report(first_line, &self.stdout, &self.stderr)
+    }
+}
+
+fn report(mut report: String, stdout: &str, stderr: &str) -> String {
+    for (name, text) in [("stdout", stdout), ("stderr", stderr)] {
+        if !text.is_empty() {
             report.extend(["\n[", name, "]\n", text.strip_suffix('\n').unwrap_or(text)]);
         }
-        report
     }
+    report
+}
+
+/// The end of a long stream. It starts at a space, so that no secret is cut in two.
+fn latest(mut bytes: Vec<u8>) -> Vec<u8> {
+    let Some(excess) = bytes.len().checked_sub(STOPPED_BYTES) else { return bytes };
+    let space = bytes[excess..].iter().position(u8::is_ascii_whitespace);
+    bytes.split_off(excess + space.unwrap_or(0))
 }
 
 /// Reads both streams to their ends, within one limit.

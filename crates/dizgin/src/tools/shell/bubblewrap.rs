@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::Shell;
 use super::layout::{Layout, Mount, Mounts};
 use crate::tools::process::{Finished, Program, locate};
-use crate::{Env, Error, Result, ToolError};
+use crate::{CancellationToken, Env, Error, Result, ToolError};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -57,22 +57,30 @@ impl Bubblewrap {
     fn probe(&self, mounts: &Mounts) -> Result<(), ToolError> {
         let probe = || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            let run = async { tokio::time::timeout(PROBE_TIMEOUT, self.run(mounts, "")).await };
+            let never = CancellationToken::new();
+            let run =
+                async { tokio::time::timeout(PROBE_TIMEOUT, self.run(mounts, "", &never)).await };
             runtime.block_on(run).map_err(|_| "It did not answer.")?.map(drop)
         };
         std::thread::scope(|scope| scope.spawn(probe).join()).expect("the probe does not panic")
     }
 
-    pub(super) async fn run(&self, mounts: &Mounts, command: &str) -> Result<Finished, ToolError> {
+    pub(super) async fn run(
+        &self,
+        mounts: &Mounts,
+        command: &str,
+        cancel: &CancellationToken,
+    ) -> Result<Finished, ToolError> {
         let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
         let mut arguments = mount_arguments(mounts);
         arguments.extend(["--chdir".into(), self.root.clone().into()]);
         arguments.extend(["--", shell, "-c", LAUNCHER].map(OsString::from));
         let mut finished =
-            self.program.clone().arguments(arguments).run(command.as_bytes()).await?;
+            self.program.clone().arguments(arguments).run(command.as_bytes(), cancel).await?;
         if !finished.stdout.starts_with('\n') {
             let reason = finished.stderr.trim();
-            return Err(format!("The sandbox did not start, so nothing was run: {reason}.").into());
+            let error = format!("The sandbox did not start, so nothing was run: {reason}.").into();
+            return Err(ToolError { cannot_start: true, ..error });
         }
         finished.stdout.remove(0);
         Ok(finished)

@@ -18,7 +18,7 @@ use self::bubblewrap::Bubblewrap;
 use self::layout::Layout;
 use self::site::Site;
 use super::protected::Protected;
-use crate::{Env, Result, Tool, ToolError};
+use crate::{CancellationToken, Context, Env, Result, Tool, ToolError};
 
 const NAME: &str = "shell";
 
@@ -80,8 +80,10 @@ impl Shell {
     pub fn tool(&self, folder: &Path, env: &Env, protected: &Protected) -> Result<Tool> {
         let layout = Arc::new(Layout::new(self, folder, env, protected)?);
         let bubblewrap = Arc::new(Bubblewrap::find(self, &layout, env)?);
-        let function = move |input: Input| run(bubblewrap.clone(), layout.clone(), input.command);
-        let mut tool = Tool::new(NAME, "", function);
+        let function = move |input: Input, context: Context| {
+            run(bubblewrap.clone(), layout.clone(), input.command, context.cancel)
+        };
+        let mut tool = Tool::with_context(NAME, "", function);
         tool.spec = self.spec();
         Ok(tool)
     }
@@ -114,9 +116,10 @@ async fn run(
     bubblewrap: Arc<Bubblewrap>,
     layout: Arc<Layout>,
     command: String,
+    cancel: CancellationToken,
 ) -> Result<String, ToolError> {
     let (site, mounts) = Site::prepare(layout).await?;
-    let finished = bubblewrap.run(&mounts, &command).await?;
+    let finished = bubblewrap.run(&mounts, &command, &cancel).await?;
     let disabled = site.clear().await?;
     let status = finished.status;
     let Some(code) = status.code() else {

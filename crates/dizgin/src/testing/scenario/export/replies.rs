@@ -62,12 +62,20 @@ pub(super) fn fault(failure: &Failure) -> Option<Fault> {
     Some(match failure.kind {
         FailureKind::Abandoned => return None,
         FailureKind::Transient(_) if failure.billed != Billed::Nothing => Fault::Broken,
-        FailureKind::Transient(_) => {
-            Fault::retry_after(status.filter(is_passing).unwrap_or(503), 0)
+        FailureKind::Transient(_) | FailureKind::Unreachable => {
+            Fault::retry_after(status.filter(is_passing).unwrap_or(500), 0)
+        }
+        FailureKind::Unavailable(_) => {
+            Fault::retry_after(status.filter(is_passing).unwrap_or(529), 0)
         }
         FailureKind::RateLimited(_) => Fault::retry_after(429, 0),
         FailureKind::TooLong => rejection(400, "prompt is too long"),
-        FailureKind::StaleThinking | FailureKind::Permanent => {
+        FailureKind::Billing => rejection(402, &failure.message),
+        FailureKind::TooLarge
+        | FailureKind::BadMedia
+        | FailureKind::BadRequest
+        | FailureKind::StaleThinking
+        | FailureKind::Permanent => {
             let status = status.filter(|status| (400..500).contains(status) && !is_passing(status));
             rejection(status.unwrap_or(400), &failure.message)
         }

@@ -66,6 +66,7 @@ impl Retelling {
                 Event::ToolStarted { call, .. } => {
                     told.start(member, &family[member], *call, outline)
                 }
+                Event::ToolNotStarted { call, .. } => told.withdraw(member, *call),
                 Event::ToolFinished(finished) => told.finish(member, finished, journal).await?,
                 // A sub-agent's questions come up to the run that was started.
                 _ if member == 0 => told.of_person(event, &records[index + 1..]),
@@ -201,6 +202,16 @@ impl Retelling {
         }
     }
 
+    /// A call that did not start after all has no result to give.
+    fn withdraw(&mut self, member: usize, call: CallId) {
+        let mut withdrawn =
+            self.running.extract_if(.., |(owner, id, _)| (*owner, *id) == (member, call));
+        let Some((.., place)) = withdrawn.next() else { return };
+        drop(withdrawn);
+        self.results.remove(place);
+        self.running.iter_mut().filter(|(.., later)| *later > place).for_each(|it| it.2 -= 1);
+    }
+
     async fn finish(
         &mut self,
         member: usize,
@@ -261,8 +272,17 @@ impl Retelling {
 /// Whether the records that follow a resume begin with a user's message.
 fn brings_message(later: &[(usize, Record)]) -> bool {
     let mut events = later.iter().map(|(_, record)| &record.event);
-    let first =
-        events.find(|event| !matches!(event, Event::LimitsChanged(_) | Event::Decided { .. }));
+    let first = events.find(|event| {
+        use Event::{Decided, LimitsChanged, MaxTokensChanged, ServersChanged, ToolsChanged};
+        !matches!(
+            event,
+            LimitsChanged(_)
+                | MaxTokensChanged(_)
+                | ToolsChanged(_)
+                | ServersChanged(_)
+                | Decided { .. }
+        )
+    });
     matches!(first, Some(Event::UserSaid(_)))
 }
 
