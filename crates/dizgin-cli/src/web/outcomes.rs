@@ -14,14 +14,14 @@ pub(super) struct Card {
 /// Why a card can no longer be decided.
 pub(super) enum CardOutcome {
     Decided(Decision),
-    /// The call was asked about again with another preview, which has its own card.
+    /// The call was asked about again with other content, which has its own card.
     Replaced,
     /// The run went on without a decision, as it does after a new message.
     Dropped,
     RunDeleted,
 }
 
-/// A card never changes what it shows, so its id covers the preview as well as the call.
+/// A card never changes what it shows, so its id covers all of the question.
 pub(super) fn card_id(pending: &Pending) -> String {
     let content = serde_json::to_vec(pending).unwrap_or_default();
     format!("ask-{}", String::from(Digest::of(content)))

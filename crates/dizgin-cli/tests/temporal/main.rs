@@ -8,5 +8,6 @@ mod crashes;
 mod library;
 mod scenarios;
 mod sizes;
+mod stops;
 #[path = "../support/mod.rs"]
 mod support;

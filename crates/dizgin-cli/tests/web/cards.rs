@@ -190,24 +190,21 @@ fn a_page_that_gets_shorter_does_not_scroll() {
 
 #[test]
 #[ignore = "needs Chromium"]
-fn a_call_whose_preview_changes_gets_a_new_card_with_the_typed_text() {
-    let agent = "[model]\nname = 'claude-opus-5-5'\n[files]\nroot = 'repo'\nwrite = true\n";
-    let folder = Folder::new().with("agent.toml", agent).with("repo/a.txt", "milk\neggs\n");
-    let edit = |old, new| json!({"path": "a.txt", "old_text": old, "new_text": new});
-    let first = Step::call("edit_file", edit("milk", "rice\nsalt"));
-    let run = start(&folder, [first.and_call("edit_file", edit("eggs", "tea"))]);
+fn a_call_whose_question_changes_gets_a_new_card_with_the_typed_text() {
+    let folder = with_slow_tool();
+    let run = start(&folder, [note("milk").and_call("slow", json!({}))]);
     let page = Page::open(&folder, [1000, 2000], "/inbox", "");
-    page.browser.type_in(".ask + .ask [name=reason]", "No tea.");
-    let second = "document.querySelectorAll('.approve')[1]";
-    let approve = page.middle(second);
-    decide(&folder, "approve", &run, 0);
-    page.browser.until(".ask:last-child .diff", " salt");
+    page.browser.type_in("[name=reason]", "No milk.");
+    let first = "document.querySelector('.approve')";
+    let approve = page.middle(first);
+    folder.run(&["resume", run.run.as_str(), "--allow", "slow"]).ends(4, &[]);
+    page.browser.until(".ask:last-child", "then runs without a question");
     page.browser.type_in(".ask:last-child .approve", "");
     page.browser.click_at(approve);
-    assert_eq!((page.sent(), page.middle(second)), (json!([]), approve));
-    page.browser.until(".ask:nth-child(2) .outcome", "Replaced");
+    assert_eq!((page.sent(), page.middle(first)), (json!([]), approve));
+    page.browser.until(".ask:first-child .outcome", "Replaced");
     let typed = page.browser.value("document.querySelector('.ask:last-child [name=reason]').value");
-    assert_eq!(typed, "No tea.");
+    assert_eq!(typed, "No milk.");
 }
 
 #[test]

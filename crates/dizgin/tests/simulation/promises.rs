@@ -28,7 +28,7 @@ pub(crate) fn check_result(simulation: &mut Simulation, run: &Run, result: &Fini
 }
 
 /// Checks the outermost run's stop: at a limit, a yes may be left only behind a sub-agent that has
-/// no money.
+/// no money, or in one that has ended or whose caller has.
 pub(crate) fn check_stop(Simulation { world, store, .. }: &Simulation, root: &Run) {
     let is_limit = root.stop().is_some_and(|stop| stop.status.is_limit());
     let is_stalled = |run: &RunId| {
@@ -37,8 +37,10 @@ pub(crate) fn check_stop(Simulation { world, store, .. }: &Simulation, root: &Ru
     };
     for (run, call) in world.persons_yeses().filter(|_| is_limit && !is_stalled(root.id())) {
         let stored = store.load(run).unwrap();
-        let has_ended =
-            run != root.id() && stored.stop().is_some_and(|it| it.status != Status::Waiting);
+        let callers =
+            std::iter::successors(store.load(run), |it| store.load(it.start().parent.as_ref()?));
+        let has_ended = (callers.take_while(|it| it.id() != root.id()))
+            .any(|it| it.stop().is_some_and(|stop| stop.status != Status::Waiting));
         let is_open = stored.open_calls().any(|(id, ..)| id == *call)
             && !store
                 .latest_step(run)

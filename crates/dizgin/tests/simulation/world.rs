@@ -27,7 +27,7 @@ pub(crate) struct World {
     started: HashSet<Call>,
     finished: HashSet<Call>,
     running: HashMap<Call, Running>,
-    used_keys: HashSet<CallKey>,
+    key_owners: HashMap<CallKey, Deed>,
     /// The writes that may have happened without their run's knowing.
     in_doubt: HashMap<Deed, CallKey>,
     successes: HashMap<RunId, usize>,
@@ -143,7 +143,8 @@ impl World {
             return;
         }
         assert!(yes.is_some() || tool.approval == Approval::Allow, "{made:?} runs without a yes");
-        let is_new_key = self.used_keys.insert(made.key.clone());
+        let is_new_key = !self.key_owners.contains_key(&made.key);
+        self.key_owners.entry(made.key.clone()).or_insert_with(|| deed.clone());
         match self.in_doubt.get(deed) {
             Some(key) => {
                 assert!(
@@ -151,6 +152,10 @@ impl World {
                     "{made:?} repeats a write with no person's yes"
                 );
                 assert_eq!(made.key, *key, "a write in doubt is made again under another key");
+            }
+            // A process can die between a start's record and the start. The run cannot know that.
+            None if yes.is_some_and(|(yes, _)| yes.may_repeat) => {
+                assert!(is_new_key || self.key_owners[&made.key] == *deed, "{made:?} takes a key");
             }
             None => assert!(is_new_key, "{made:?} has the key of another call"),
         }

@@ -122,7 +122,7 @@ pub(in crate::web) fn outcome(
         CardOutcome::Decided(decision) => {
             (if decision.approved { "good" } else { "bad" }, words::decision(decision))
         }
-        CardOutcome::Replaced => ("warn", "Replaced below: its preview changed".into()),
+        CardOutcome::Replaced => ("warn", "Replaced below: the question changed".into()),
         CardOutcome::Dropped => ("quiet", "No longer waiting".into()),
         CardOutcome::RunDeleted => ("quiet", "No longer waiting: its run was deleted".into()),
     };

@@ -86,7 +86,7 @@ impl Retelling {
             }
             Event::Resumed => self.resume(brings_message(later)),
             Event::Asked(ask) => self.ask(ask),
-            Event::Deferred(_) => self.open_ask = None,
+            Event::Deferred(_) if !is_cancelled_next(later) => self.open_ask = None,
             Event::Decided { ask, decision } => {
                 self.answer(
                     ask,
@@ -306,4 +306,11 @@ fn script_key(member: &Member, family: &[Member]) -> String {
         Some(places) if !is_alone => format!("{tool}@{}", places.trim_start_matches('-')),
         _ => tool.into(),
     }
+}
+
+/// A signal takes a question from the approver, which is recorded as if it had said "later".
+fn is_cancelled_next(later: &[(usize, Record)]) -> bool {
+    later.iter().find(|(member, _)| *member == 0).is_some_and(|(_, record)| {
+        matches!(&record.event, Event::Stopping(stop) | Event::Stopped(stop) if stop.status == Status::Cancelled)
+    })
 }
