@@ -52,8 +52,8 @@ pub use record::{
 };
 pub use reply::{Billed, Billing, Call, Failure, FailureKind, Iteration, Reply, StopReason};
 pub use run::{
-    Action, CallEnd, Checkpoint, Interrupt, InvalidResume, Invocation, OutOfOrder, ResumeInput,
-    Run, Situation, SubAgentEnd, check_message, check_servers, preview_holds,
+    Action, CallEnd, Caller, Checkpoint, Interrupt, InvalidResume, Invocation, OutOfOrder,
+    ResumeInput, Run, Situation, SubAgentEnd, check_message, check_servers, preview_holds,
 };
 pub use schema::Schema;
 pub use spec::{Api, Effort, Limits, Memory, ModelSpec, Spec, Thinking, ToolChoice};

@@ -186,6 +186,9 @@ pub struct Start {
     /// For a sub-agent's run, the name of the tool that started it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sub_agent: Option<String>,
+    /// For a sub-agent's run, its agent's brakes, before its caller's were applied to them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub own_limits: Option<Limits>,
     /// For a sub-agent's run, what it leaves in shared wallets for its callers' closing answers.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keep_back: Usd,

@@ -129,11 +129,6 @@ impl Cause {
     pub fn is_shared_wallet(self) -> bool {
         matches!(self, Self::ParentMaxUsd | Self::TotalUsd)
     }
-
-    /// Whether a sub-agent that stops for this cause stops its caller too. Both go on at the resume.
-    pub(crate) fn stops_caller(self) -> bool {
-        self.is_shared_wallet() || matches!(self, Self::Outage | Self::Billing | Self::Tool)
-    }
 }
 
 /// A status with its cause and its reason.
@@ -163,14 +158,6 @@ impl Stop {
     pub(crate) fn new(cause: Cause, reason: impl Into<String>) -> Self {
         let (status, reason) = (cause.status(), Some(reason.into()));
         Self { status, cause: Some(cause), reason, ..Self::ANSWERED }
-    }
-
-    /// Whether a sub-agent that stopped so goes on when its call is made again. If not, the call
-    /// gets the result that it has.
-    pub(crate) fn is_suspension(&self) -> bool {
-        self.cause.is_some_and(|cause| {
-            cause.stops_caller() || matches!(cause, Cause::Approval | Cause::Interrupted)
-        })
     }
 }
 

@@ -119,8 +119,9 @@ fn an_empty_account_stops_the_batch_at_once_and_says_why() {
         down(30, Fault::Status { status: 429, retry_after: None, message });
     folder
         .batch("tasks.txt", &["--max-minutes", "0.02"])
-        .ends(1, &["Insufficient Balance", "not started"]);
-    assert!(mock.requests().len() <= 8, "only the first eight runs began");
+        .ends(1, &["Insufficient Balance", "29 not started"]);
+    assert_eq!(mock.requests().len(), 1);
+    folder.run(&["resume", "last"]).ends(1, &["Insufficient Balance"]);
     is_down.store(false, Ordering::Relaxed);
     folder.run(&["resume", "last"]).ends(0, &["30 answered"]);
 }
@@ -211,4 +212,25 @@ fn more_jobs_than_the_limit_on_open_files_allows_slow_down() {
     assert_eq!(written(&folder), 200);
     ran.ends(0, &["ulimit -n"]);
     assert_eq!(folder.listed()[0].status, State::Stopped(Status::Answered));
+}
+
+#[test]
+fn a_server_that_loses_every_request_does_not_use_up_the_total() {
+    let (folder, _, is_down) = down(200, Fault::retry_after(504, 0));
+    ran(with_total(&folder, "10", &[])).ends(1, &["2 failed", "198 not started"]);
+    is_down.store(false, Ordering::Relaxed);
+    let resumed = folder.run(&["resume", "last", "--max-usd", "2"]);
+    resumed.ends(0, &["200 answered"]);
+}
+
+#[test]
+fn a_task_that_begins_and_runs_out_of_the_total_again_gets_a_new_line() {
+    let mock = Mock::from_fn(|_| Step::say("Done.").fill_tokens(9000));
+    let folder = folder().serving(&mock).with("tasks.txt", tasks(12));
+    let mut lines = ran(with_total(&folder, "1", &[])).stdout;
+    lines += &folder.run(&["resume", "last", "--total-usd", "1.55"]).stdout;
+    let shown = folder.run(&["show", "last"]).stdout;
+    let begun = shown.lines().filter(|line| !line.contains(r#""run":"""#));
+    assert!(begun.clone().any(|line| line.contains("total_usd")), "{shown}");
+    begun.for_each(|line| assert!(lines.contains(line), "{line} was never printed"));
 }

@@ -264,3 +264,14 @@ fn a_cancel_at_a_question_round_trips_with_the_later_yes() {
     folder.outcome(&["resume", "last", "--allow", "note"]);
     round_trip(&folder, &[r#"note = ["cancel", "yes"]"#]);
 }
+
+#[test]
+fn a_resume_with_more_max_tokens_and_a_yes_with_another_cap_round_trip() {
+    let steps = [note(1).fill_tokens(17_000), "Kept.".into()];
+    let folder = note_taker().with_script(&Script::new(steps).closing("So far."));
+    run(&folder, &["--max-usd", "5"]);
+    let waiting = folder.outcome(&["resume", "last", "--max-tokens", "32000"]);
+    round_trip(&folder, &["max_tokens = 32000"]);
+    folder.outcome(&["approve", "last", waiting.pending[0].call.as_str(), "--max-usd", "0.70"]);
+    round_trip(&folder, &[r#"note = ["later", "yes"]"#, "budget_limit"]);
+}

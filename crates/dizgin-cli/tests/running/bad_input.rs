@@ -188,6 +188,9 @@ fn with_json_a_wrong_command_prints_its_error_as_json_too() {
         assert!(!folder.run(&["--json", flag]).ends(0, &[]).stdout.contains("\"error\""));
     }
     assert_eq!(folder.run(&["runs", "--", "--json"]).ends(2, &[]).stdout, "");
+
+    folder.write("a.test.toml", "task = ");
+    assert!(folder.run(&["test", "--json"]).ends(2, &[]).json()["error"].is_string());
 }
 
 #[test]

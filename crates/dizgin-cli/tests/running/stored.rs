@@ -66,6 +66,13 @@ fn a_waiting_an_interrupted_and_a_delegated_call_run_once_approved() {
 }
 
 #[test]
+fn a_new_message_tells_the_model_that_a_waiting_sub_agent_did_not_run() {
+    let folder = format_1();
+    let outcome = folder.outcome(&["resume", &id(&folder, "delegated"), "Leave it."]);
+    assert_eq!(outcome.calls[0].outcome, CallOutcome::NotRun);
+}
+
+#[test]
 fn a_summarised_run_goes_on_and_recalls_a_cut_result_from_before_its_summary() {
     let folder = format_1();
     let outcome = approve(&folder, "summarised", Why::Approval);

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use dizgin::Outcome;
@@ -27,7 +27,7 @@ pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
 /// A user's folder. The home folder, and so the default store, is beside it.
 pub(crate) struct Folder {
     root: TempDir,
-    server: Option<Server>,
+    server: Option<Arc<Server>>,
 }
 
 /// What a finished command left.
@@ -60,8 +60,13 @@ impl Folder {
 
     /// Has commands find this model over loopback HTTP, through both providers' variables.
     pub(crate) fn serving(mut self, mock: &Mock) -> Self {
-        self.server = Some(RUNTIME.block_on(mock.serve(0)).expect("a free port"));
+        self.server = Some(RUNTIME.block_on(mock.serve(0)).expect("a free port").into());
         self
+    }
+
+    /// An empty folder whose commands find the same server.
+    pub(crate) fn neighbour(&self) -> Self {
+        Self { server: self.server.clone(), ..Self::new() }
     }
 
     pub(crate) fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
@@ -102,7 +107,7 @@ impl Folder {
         command.args(args).current_dir(self.path("")).env_clear().stdin(Stdio::null());
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command.env("HOME", self.root.path().join("home"));
-        if let Some(url) = self.server.as_ref().map(Server::url) {
+        if let Some(url) = self.server.as_deref().map(Server::url) {
             command.env("ANTHROPIC_API_KEY", KEY).env("ANTHROPIC_BASE_URL", &url);
             command.env("OPENAI_API_KEY", KEY).env("OPENAI_BASE_URL", format!("{url}/v1"));
         }

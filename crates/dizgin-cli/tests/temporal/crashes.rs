@@ -20,7 +20,8 @@ fn one_write() -> Mock {
 #[ignore = "needs temporal"]
 fn a_waiting_run_outlives_its_worker_and_the_server_and_its_call_runs_once() {
     let (mock, agent) = (one_write(), agent_file("", "write", NOTE));
-    let [first, second] = [(); 2].map(|()| Folder::new().with("agent.toml", &agent).serving(&mock));
+    let first = Folder::new().with("agent.toml", &agent).serving(&mock);
+    let second = first.neighbour().with("agent.toml", &agent);
     let server = Server::start();
     let worker = server.worker(&first);
     let waiting = server.run(&first, &["run", "agent.toml", "Pay the baker.", "--json"]);

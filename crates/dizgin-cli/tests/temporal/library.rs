@@ -143,7 +143,7 @@ fn a_cancel_stops_a_write_which_then_waits_whatever_is_allowed() {
         let waiting = cluster.resume(&cancelled.run).allowing(["hang"]).await.unwrap();
         assert_eq!((waiting.status, waiting.pending[0].why), (Status::Waiting, Why::Interrupted));
 
-        let no = Approver::new(async |_| Decision::no());
+        let no = Approver::person(async |_| Decision::no());
         let outcome = cluster.resume(&waiting.run).approver(no).await.unwrap();
         assert_eq!(
             (outcome.status, outcomes(&outcome)),

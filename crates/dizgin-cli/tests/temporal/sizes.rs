@@ -68,7 +68,8 @@ fn a_ten_megabyte_result_is_kept_whole_for_a_worker_that_never_saw_it() {
         Step::call("recall", json!({"query": "the needle"})),
         Step::say("Found."),
     ]));
-    let [first, second] = [(); 2].map(|()| Folder::new().with("agent.toml", &agent).serving(&mock));
+    let first = Folder::new().with("agent.toml", &agent).serving(&mock);
+    let second = first.neighbour().with("agent.toml", &agent);
     let server = Server::start();
 
     let worker = server.worker(&first);

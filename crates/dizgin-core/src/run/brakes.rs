@@ -70,11 +70,7 @@ impl Run {
     fn resource_limit(&self, &Situation { now, funds, .. }: &Situation<'_>) -> Option<Stop> {
         let limits = &self.past.limits;
         if self.time_left(now).is_zero() {
-            let reason = format!(
-                "The run worked for its limit of {} minutes (max_minutes).",
-                limits.max_minutes
-            );
-            Some(Stop::new(Cause::MaxMinutes, reason))
+            Some(Stop::new(Cause::MaxMinutes, self.out_of_time()))
         } else if let Some(most) =
             limits.max_total_tokens.filter(|&most| funds.own.bill.usage.tokens() >= most)
         {
@@ -88,6 +84,11 @@ impl Run {
         } else {
             None
         }
+    }
+
+    pub(super) fn out_of_time(&self) -> String {
+        let minutes = self.past.limits.max_minutes;
+        format!("The run worked for its limit of {minutes} minutes (max_minutes).")
     }
 }
 

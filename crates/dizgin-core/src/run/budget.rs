@@ -180,8 +180,8 @@ impl Run {
                 (terms.max_output, terms.limited_by) = (limit, by);
             }
         }
-        // Asking again for a reply that the budget cut is worth it only with much more room.
-        let cut_at = self.requests.budget_cut_at.filter(|_| is_step).unwrap_or(0);
+        // Asking again for a reply that was cut is worth it only with much more room.
+        let cut_at = self.requests.cut_at.filter(|_| is_step).unwrap_or(0);
         terms.min_output = MIN_OUTPUT.max(cut_at.saturating_mul(2)).min(terms.max_output);
         if purpose != Purpose::Closing && self.may_close() {
             terms.closing_point = self.closing_point(prompt);
@@ -223,10 +223,11 @@ impl Run {
     pub(super) fn out_of_money(&self, funds: &Funds) -> Stop {
         let prompt = self.prompt_of(&self.draft(Purpose::Step)).most;
         let terms = self.terms(Purpose::Step, prompt, funds);
-        match self.requests.budget_cut_at {
+        match self.requests.cut_at {
             Some(tokens) => {
-                let lead =
-                    format!("The reply was cut at {tokens} tokens, all that the money allowed.");
+                let lead = format!(
+                    "The reply was cut at {tokens} tokens, and the money does not cover a much longer one."
+                );
                 self.budget_stop(funds, terms.need(terms.max_output), Some(lead))
             }
             None => self.budget_stop(funds, terms.min_need(), None),
@@ -257,9 +258,11 @@ impl Run {
             format!(", {unconfirmed:.4} is unconfirmed")
         };
         let lead = stop.reason.as_ref().map_or(String::new(), |lead| format!("{lead} "));
+        let has_calls = self.step.as_ref().is_some_and(|step| step.unfinished().next().is_some());
+        let more = if has_calls { " The results of the open calls will add to that." } else { "" };
         let reason = format!(
             "{lead}{name} is {cap}: {spent:.4} is spent{doubt} and {:.4} is left. The next request \
-             needs {:.4}, so raise {key} to {cap_needed} or more.",
+             needs {:.4}, so raise {key} to {cap_needed} or more.{more}",
             cap - spent - unconfirmed,
             needs.round_up(SHOWN_UNIT),
         );

@@ -48,6 +48,10 @@ pub struct Checkpoint {
     pub(super) owed: Option<Arc<str>>,
     /// The keys of writes whose effect is unknown, by fingerprint.
     pub(super) unknown_writes: BTreeMap<Digest, CallKey>,
+    /// By fingerprint, the writes that ran and failed, and the sub-agents' calls inside which
+    /// something was left undone, until the same call succeeds.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) undone_writes: BTreeMap<Digest, CallReport>,
     pub(super) first_words: Option<Arc<str>>,
     pub(super) latest_words: Option<Arc<str>>,
     step_replies: u32,

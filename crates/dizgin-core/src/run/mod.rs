@@ -31,7 +31,7 @@ use results::Seen;
 pub use resume::{InvalidResume, ResumeInput, check_message, check_servers};
 use serde_json::Value;
 use step::Step;
-pub use sub_agents::SubAgentEnd;
+pub use sub_agents::{Caller, SubAgentEnd};
 
 use crate::{
     Bill, CallId, Cause, Digest, Event, History, Limits, Message, Outcome, Pending, Purpose,
@@ -252,7 +252,7 @@ impl Run {
         self.start_counts_afresh();
         self.seen.clear();
         self.requests.said_before_pause.clear();
-        self.requests.budget_cut_at = None;
+        self.requests.cut_at = None;
         if std::mem::take(&mut self.requests.was_cut) {
             self.count_reply(Purpose::Step);
         }

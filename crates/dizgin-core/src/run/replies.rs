@@ -46,7 +46,7 @@ impl Run {
 
     fn take_step(&mut self, request: &Request, reply: &Reply) {
         (self.requests.tools_off, self.requests.closed) = (false, false);
-        (self.requests.budget_cut_at, self.requests.attachment_refused) = (None, false);
+        (self.requests.cut_at, self.requests.attachment_refused) = (None, false);
         self.history.gauge.report(reply.usage);
         let output = reply.usage.map(|usage| usage.output);
         self.past.remember_output(output.unwrap_or(likely_tokens(reply.raw.get().len() as u64)));
@@ -64,8 +64,9 @@ impl Run {
             _ if reply.stop == StopReason::ContextWindowExceeded => self.overflow(),
             Some(OutputLimit::Window) => self.overflow(),
             Some(OutputLimit::Learned) => self.past.learned_limit_is_off = true,
-            Some(OutputLimit::Budget) => self.requests.budget_cut_at = Some(request.max_tokens),
+            Some(OutputLimit::Budget) => self.requests.cut_at = Some(request.max_tokens),
             Some(OutputLimit::Agent) | None => {
+                self.requests.cut_at = self.requests.was_cut.then_some(request.max_tokens);
                 self.past.steps += 1;
                 self.past.turn.steps += 1;
                 (self.answer, self.output) = (None, None);

@@ -20,8 +20,8 @@ pub(super) struct Requests {
     pub(super) tries_at_once: bool,
     /// The last reply filled its `max_tokens`, so the next request asks for the same one again.
     pub(super) was_cut: bool,
-    /// The `max_tokens` that the budget allowed the last reply, if it was cut there.
-    pub(super) budget_cut_at: Option<u32>,
+    /// The limit at which the last reply was cut, if that was the budget's or the agent's.
+    pub(super) cut_at: Option<u32>,
     /// The model called a tool when it was asked for a summary or a closing answer.
     pub(super) tools_off: bool,
     /// The last reply is a paused turn, to be sent back as it is.

@@ -8,8 +8,8 @@ use super::step::{OpenCall, Stage, Step};
 use super::{Action, CallEnd, OutOfOrder, Run};
 use crate::text::{clip, is_blank};
 use crate::{
-    Body, CallId, CallOutcome, CallResult, Digest, Effect, Event, Finished, Message, Output,
-    bounds, words,
+    Body, CallId, CallOutcome, CallReport, CallResult, Digest, Effect, Event, Finished, Message,
+    Output, bounds, words,
 };
 
 /// A step's results together may be this many times `max_result_bytes`.
@@ -22,6 +22,7 @@ const MIN_UNRUN_BYTES: usize = 1024;
 pub(super) struct Seen {
     pub(super) call: CallId,
     digest: Digest,
+    inner: Option<CallOutcome>,
 }
 
 impl OpenCall {
@@ -63,8 +64,8 @@ impl Run {
         let not_started = |reason| Ok((Event::ToolNotStarted { call: id, reason }, None));
         let (outcome, output) = match end {
             CallEnd::Withdrawn => return not_started(None),
-            _ if call.is_abandoning => {
-                return Ok((Event::ToolFinished(self.dropped_result(call)), None));
+            end if call.is_abandoning => {
+                return Ok((Event::ToolFinished(self.abandoned_result(call, end)), None));
             }
             CallEnd::CannotStart(why) => {
                 return not_started(Some(format!(
@@ -132,7 +133,9 @@ impl Run {
         // To the cycle brake, a repeat is the same result again.
         let earlier = self.seen.get(&call.fingerprint).filter(|_| outcome == CallOutcome::Repeat);
         let digest = earlier.map_or_else(|| Digest::of(text), |seen| seen.digest);
-        Action::Record(Event::ToolFinished(self.annotate(call, outcome, text.into(), digest)))
+        let finished = self.annotate(call, outcome, text.into(), digest);
+        let inner = earlier.and_then(|seen| seen.inner);
+        Action::Record(Event::ToolFinished(Finished { inner, ..finished }))
     }
 
     /// Fits a tool's output to what the model may be shown.
@@ -232,14 +235,24 @@ impl Run {
         Ok(())
     }
 
-    fn remember(&mut self, call: &OpenCall, &Finished { outcome, digest, .. }: &Finished) {
+    fn remember(&mut self, call: &OpenCall, &Finished { outcome, digest, inner, .. }: &Finished) {
         let spec = self.spec.clone();
         let Some(tool) = call.tool(&spec) else { return };
         if outcome == CallOutcome::Ok && !tool.repeatable {
             // An unchanged read keeps pointing at the result that the model was shown whole.
             let earlier =
                 self.seen.get(&call.fingerprint).copied().filter(|seen| seen.digest == digest);
-            self.seen.insert(call.fingerprint, earlier.unwrap_or(Seen { call: call.id, digest }));
+            self.seen
+                .insert(call.fingerprint, earlier.unwrap_or(Seen { call: call.id, digest, inner }));
+        }
+        let has_failed =
+            outcome == CallOutcome::Error && call.effect == Effect::Write && call.has_started();
+        if let Some(outcome) = inner.or(has_failed.then_some(outcome)) {
+            self.past
+                .undone_writes
+                .insert(call.fingerprint, CallReport { tool: call.name.clone(), outcome });
+        } else if outcome == CallOutcome::Ok {
+            self.past.undone_writes.remove(&call.fingerprint);
         }
         if call.effect == Effect::Write && matches!(outcome, CallOutcome::Ok | CallOutcome::Unknown)
         {

@@ -62,7 +62,11 @@ impl ResumeInput {
         self.message = Some(match self.message.take() {
             None => message,
             Some(first) => UserMessage {
-                text: format!("{}\n\n{}", first.text, message.text).into(),
+                text: match (is_blank(&first.text), is_blank(&message.text)) {
+                    (true, _) => message.text,
+                    (_, true) => first.text,
+                    _ => format!("{}\n\n{}", first.text, message.text).into(),
+                },
                 attachments: [first.attachments, message.attachments].concat(),
             },
         });

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::questions::{Answer, Question};
 use super::sub_agents::Stall;
-use super::{Action, Invocation, OutOfOrder, Run, Situation};
+use super::{Action, CallEnd, Invocation, OutOfOrder, Run, Situation};
 use crate::text::counted;
 use crate::{
     CallId, CallOutcome, CallReport, Cause, Digest, Effect, Event, Finished, Interrupted, Pending,
@@ -198,6 +198,10 @@ impl OpenCall {
         if let Stage::Finished(finished) = &self.stage { Some(finished) } else { None }
     }
 
+    pub(super) fn has_started(&self) -> bool {
+        self.before_start.is_some()
+    }
+
     pub(super) fn report(&self) -> CallReport {
         let outcome = match &self.stage {
             Stage::NotStarted => CallOutcome::NotRun,
@@ -296,7 +300,17 @@ impl Run {
         }
     }
 
-    pub(super) fn dropped_result(&self, call: &OpenCall) -> Finished {
+    /// The result of a call whose sub-agent has been ended. That tells how far it had come, if a crash
+    /// or format 1 left no record of it, unless a closing answer has seen other words.
+    pub(super) fn abandoned_result(&self, call: &OpenCall, end: CallEnd) -> Finished {
+        match end {
+            CallEnd::SubAgent(end) if call.progress.is_none() && self.branch.is_none() => self
+                .dropped_result(&OpenCall { progress: end.unfinished_progress(), ..call.clone() }),
+            _ => self.dropped_result(call),
+        }
+    }
+
+    fn dropped_result(&self, call: &OpenCall) -> Finished {
         self.unrun_result(
             call,
             match &self.step {

@@ -1,12 +1,13 @@
 //! A sub-agent's call: how its run begins, when it goes on, and what its caller is told.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::step::OpenCall;
 use super::{CallEnd, Invocation, ResumeInput, Run};
 use crate::{
-    CallId, CallOutcome, CallReport, Cause, Effect, Event, Finished, Funds, InvalidResume, Outcome,
-    Start, Status, Stop, SubAgentProgress, Timestamp, Usd, words,
+    CallId, CallOutcome, CallReport, Cause, Effect, Event, Finished, Funds, InvalidResume, Limits,
+    Outcome, Start, Status, Stop, SubAgentProgress, Timestamp, Usd, words,
 };
 
 /// A sub-agent's run that has stopped.
@@ -14,16 +15,44 @@ use crate::{
 pub struct SubAgentEnd {
     outcome: Outcome,
     stop: Stop,
+    stops_caller: bool,
+    /// The worst that became of a call in it, or in a sub-agent of its own.
+    inner: Option<CallOutcome>,
     progress: SubAgentProgress,
+}
+
+impl SubAgentEnd {
+    /// How far it had come, unless it has answered.
+    pub(super) fn unfinished_progress(self) -> Option<SubAgentProgress> {
+        (self.stop.status != Status::Answered).then_some(self.progress)
+    }
+}
+
+/// The limits of a run that calls a sub-agent, as they stand at that moment.
+#[derive(Clone, Copy, Debug)]
+pub struct Caller {
+    limits: Limits,
+    time_left: Duration,
+}
+
+impl Caller {
+    /// A sub-agent that has worked for so long has no more time than its caller has left. It waits
+    /// out an outage for as long as its caller does, unless it says otherwise.
+    fn bound(self, own: Limits, worked: Duration) -> Limits {
+        let minutes = worked.saturating_add(self.time_left).as_secs_f64() / 60.0;
+        let is_stated = own.retry_minutes != Limits::default().retry_minutes;
+        let retry_minutes = if is_stated { own } else { self.limits }.retry_minutes;
+        Limits { max_minutes: own.max_minutes.min(minutes), retry_minutes, ..own }
+    }
 }
 
 impl Run {
     /// The first record of the run that one of this run's calls starts, given the one that its agent
-    /// would have by itself. It has no more time than this run has left.
-    pub fn start_of_sub_agent(&self, mut start: Start, call: &Invocation, now: Timestamp) -> Start {
-        let minutes_left = self.time_left(now).as_secs_f64() / 60.0;
-        start.limits.max_minutes = start.limits.max_minutes.min(minutes_left);
+    /// would have by itself.
+    pub fn start_of_sub_agent(&self, start: Start, call: &Invocation, now: Timestamp) -> Start {
         Start {
+            limits: self.as_caller(now).bound(start.limits, Duration::ZERO),
+            own_limits: Some(start.limits),
             labels: self.start.labels.clone(),
             parent: Some(self.id.clone()),
             sub_agent: Some(call.tool.to_string()),
@@ -32,14 +61,27 @@ impl Run {
         }
     }
 
+    /// What this run's sub-agents take from it when they start or go on.
+    pub fn as_caller(&self, now: Timestamp) -> Caller {
+        Caller { limits: self.past.limits, time_left: self.time_left(now) }
+    }
+
     /// The events with which this sub-agent's run goes on when its call is made again. There are
     /// none if it has ended. It is never started afresh.
     ///
     /// # Errors
     ///
     /// If two of the call's decisions are on one question.
-    pub fn resume_as_sub_agent(&self, call: &Invocation) -> Result<Vec<Event>, InvalidResume> {
-        if self.stop().is_some_and(|stop| !stop.is_suspension()) {
+    pub fn resume_as_sub_agent(
+        &self,
+        call: &Invocation,
+        caller: Caller,
+    ) -> Result<Vec<Event>, InvalidResume> {
+        let cause = self.stop().and_then(|stop| stop.cause);
+        let is_suspended = cause.is_some_and(|cause| {
+            self.stops_caller(cause) || matches!(cause, Cause::Approval | Cause::Interrupted)
+        });
+        if self.stop().is_some() && !is_suspended {
             return Ok(Vec::new());
         }
         if call.abandons {
@@ -47,18 +89,58 @@ impl Run {
         }
         let mut decisions = call.decisions.clone();
         decisions.retain(|(ask, _)| self.pending().any(|pending| pending.call == *ask));
-        ResumeInput { decisions, ..ResumeInput::default() }.events(self)
+        let limits = self.start.own_limits.map(|own| self.limits_under(caller, own, cause));
+        ResumeInput { decisions, limits, ..ResumeInput::default() }.events(self)
+    }
+
+    /// The limits with which this sub-agent's run goes on after a stop for this cause.
+    fn limits_under(&self, caller: Caller, own: Limits, cause: Option<Cause>) -> Limits {
+        // A resume after a time limit starts the clock afresh.
+        let is_afresh = cause == Some(Cause::MaxMinutes);
+        let worked = if is_afresh { Duration::ZERO } else { self.past.turn.worked };
+        // Where both have the default cap, the caller's runs out first and its own right after, so
+        // raising the caller's alone would not let it go on.
+        let follows =
+            cause == Some(Cause::ParentMaxUsd) && own.max_usd == Limits::default().max_usd;
+        let raised = if follows { caller.limits.max_usd } else { Usd::ZERO };
+        Limits { max_usd: self.past.limits.max_usd.max(raised), ..caller.bound(own, worked) }
+    }
+
+    /// Whether this sub-agent's stop is its caller's too, so that both go on at the resume.
+    fn stops_caller(&self, cause: Cause) -> bool {
+        let has_callers_time = |own: Limits| self.past.limits.max_minutes < own.max_minutes;
+        match cause {
+            Cause::Outage | Cause::Billing | Cause::Tool => true,
+            Cause::MaxMinutes => self.start.own_limits.is_some_and(has_callers_time),
+            cause => cause.is_shared_wallet(),
+        }
     }
 
     /// The end of the call that started this sub-agent's run, if that has stopped.
     pub fn end_as_sub_agent(&self, funds: &Funds) -> Option<CallEnd> {
         let (outcome, stop) = (self.outcome(&funds.own.bill)?, self.stop()?.clone());
+        let is_undone =
+            |call: &&CallReport| matches!(call.outcome, CallOutcome::Denied | CallOutcome::Unknown);
+        let undone = Vec::from_iter(
+            outcome.calls.iter().filter(is_undone).chain(self.past.undone_writes.values()),
+        );
+        let has = |wanted| undone.iter().any(|call| call.outcome == wanted);
+        let inner = [CallOutcome::Unknown, CallOutcome::Error, CallOutcome::Denied]
+            .into_iter()
+            .find(|&it| has(it));
         let progress = SubAgentProgress {
-            note: note_on_work(&outcome),
+            note: note_on_work(&outcome, &undone),
             has_written: self.has_written(),
             paused: self.past.turn.paused,
         };
-        Some(CallEnd::SubAgent(Box::new(SubAgentEnd { outcome, stop, progress })))
+        let stops_caller = stop.cause.is_some_and(|cause| self.stops_caller(cause));
+        Some(CallEnd::SubAgent(Box::new(SubAgentEnd {
+            outcome,
+            stop,
+            stops_caller,
+            inner,
+            progress,
+        })))
     }
 
     fn has_written(&self) -> bool {
@@ -81,7 +163,7 @@ impl Run {
     pub(super) fn sub_agent_ended(
         &self,
         call: &OpenCall,
-        SubAgentEnd { mut outcome, stop, progress }: SubAgentEnd,
+        SubAgentEnd { mut outcome, stop, stops_caller, inner, progress }: SubAgentEnd,
     ) -> (Event, Option<crate::Body>) {
         outcome.pending.iter_mut().for_each(|pending| pending.via.insert(0, call.name.clone()));
         let event = match stop.cause {
@@ -90,9 +172,12 @@ impl Run {
                 let (pending, progress) = (outcome.pending, Some(progress));
                 Event::ToolSuspended { call: call.id, pending, progress }
             }
-            Some(cause) if cause.stops_caller() => Event::ToolStalled {
+            Some(cause) if stops_caller => Event::ToolStalled {
                 call: call.id,
-                reason: format!("In `{}`: {}", call.name, stop.reason.unwrap_or_default()),
+                reason: match cause {
+                    Cause::MaxMinutes => self.out_of_time(),
+                    _ => format!("In `{}`: {}", call.name, stop.reason.unwrap_or_default()),
+                },
                 cause: Some(cause),
                 needs: stop.needs,
                 pending: outcome.pending,
@@ -104,9 +189,6 @@ impl Run {
                     Some(reason) => (CallOutcome::Error, words::sub_agent_stopped(reason)),
                 };
                 let (finished, body) = self.present(call, result, (text + &progress.note).into());
-                let has = |wanted| outcome.calls.iter().any(|call| call.outcome == wanted);
-                let inner =
-                    [CallOutcome::Unknown, CallOutcome::Denied].into_iter().find(|&it| has(it));
                 let finished = Finished { inner, paused: progress.paused, ..finished };
                 return (Event::ToolFinished(finished), body);
             }
@@ -114,7 +196,7 @@ impl Run {
         (event, None)
     }
 
-    /// An outage stops this run at once. For lack of money it stops once its other calls are done.
+    /// An outage or the time limit stops this run at once. For lack of money it stops once its other calls are done.
     pub(super) fn take_stall(
         &mut self,
         call: CallId,
@@ -147,18 +229,18 @@ pub(super) struct Stall {
 }
 
 /// What the caller's model must know besides a sub-agent's answer or the reason for its stop.
-fn note_on_work(child: &Outcome) -> String {
+fn note_on_work(child: &Outcome, undone: &[&CallReport]) -> String {
     let mut note = String::new();
-    let with = |outcome| child.calls.iter().filter(move |call| call.outcome == outcome);
     if child.status != Status::Answered {
         note.extend(child.answer.as_deref().map(words::sub_agent_so_far));
-        let done: BTreeSet<_> = with(CallOutcome::Ok).map(|call| &*call.tool).collect();
+        let done = child.calls.iter().filter(|call| call.outcome == CallOutcome::Ok);
+        let done: BTreeSet<_> = done.map(|call| &*call.tool).collect();
         if !done.is_empty() {
             note += &words::sub_agent_had_done(&Vec::from_iter(done).join(", "));
         }
     }
-    let undone = with(CallOutcome::Denied).chain(with(CallOutcome::Unknown));
-    let undone: Vec<_> = undone.map(|call| format!("{} ({})", call.tool, call.outcome)).collect();
+    let undone: Vec<_> =
+        undone.iter().map(|call| format!("{} ({})", call.tool, call.outcome)).collect();
     if !undone.is_empty() {
         note += &words::sub_agent_left_undone(&undone.join(", "));
     }

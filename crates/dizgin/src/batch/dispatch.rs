@@ -19,6 +19,8 @@ use crate::{CancellationToken, Result, State};
 
 /// How long the tasks that are on their way are stored before any run starts.
 const HEAD_START: Duration = Duration::from_millis(250);
+/// Each such run can leave nearly its whole cap unconfirmed.
+const MOST_LOSSES: u32 = 2;
 
 type Deliver<'a> = &'a mut (dyn FnMut(TaskResult) -> Result<()> + Send);
 
@@ -41,6 +43,8 @@ pub(super) struct Dispatch {
     done: u64,
     rate_limits: u64,
     failures: u32,
+    /// How many runs in a row have had no reply to requests that may have been billed.
+    losses: u32,
     /// The provider will fail every further run, so none is started.
     is_halted: bool,
     has_refused_run: bool,
@@ -93,6 +97,7 @@ impl Dispatch {
             done: 0,
             rate_limits: 0,
             failures: 0,
+            losses: 0,
             is_halted: false,
             has_refused_run: false,
             is_out_of_money: false,
@@ -257,24 +262,42 @@ impl Dispatch {
     }
 
     /// Halts the batch when the fault is not in its tasks: the account is empty, an outage has
-    /// outlasted `retry_minutes`, or many runs in a row have failed.
+    /// outlasted `retry_minutes`, a few runs in a row have lost all their requests, or many have failed.
     fn note_failure(&mut self, entry: &Entry, outcome: &Outcome) {
         self.failures = match outcome.status {
             Status::Failed => self.failures + u32::from(entry.delivered != Some(Status::Failed)),
             _ => 0,
         };
+        let has_lost_money = outcome.usd + outcome.usd_unconfirmed > entry.committed
+            && !outcome.usd_unconfirmed.is_zero();
+        self.losses = match outcome.cause {
+            Some(Cause::Outage | Cause::MaxUsd)
+                if has_lost_money && outcome.steps == entry.steps =>
+            {
+                self.losses + 1
+            }
+            _ if outcome.steps > entry.steps => 0,
+            _ => self.losses,
+        };
         let patience = self.shared.limits.retry_time();
         let failing_for = self.signs.borrow().failing_since.map(|since| since.elapsed());
         let has_outlasted = !patience.is_zero() && failing_for >= Some(patience);
         self.is_halted |= self.failures >= Batch::MOST_FAILURES
+            || self.losses >= MOST_LOSSES
             || outcome.cause == Some(Cause::Billing)
             || outcome.cause == Some(Cause::Outage) && has_outlasted;
     }
 
     fn deliver(&mut self, entry: &Entry, result: TaskResult, deliver: Deliver<'_>) -> Result<()> {
         self.done += 1;
-        let status = result.outcome.status;
-        if entry.delivered == Some(status) && result.outcome.steps <= entry.steps {
+        let Outcome { run, status, cause, usd, usd_unconfirmed, steps, .. } = &result.outcome;
+        let has_begun = !entry.has_run && *run == entry.run;
+        let has_gone_on =
+            has_begun || *steps > entry.steps || *usd + *usd_unconfirmed > entry.committed;
+        // What halts a batch is told each time.
+        let halts = self.is_halted && matches!(cause, Some(Cause::Billing | Cause::Outage));
+        let status = *status;
+        if entry.delivered == Some(status) && !has_gone_on && !halts {
             return Ok(());
         }
         deliver(result)?;

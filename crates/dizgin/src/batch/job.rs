@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use dizgin_core::{Charge, Event, FailureKind, Limits, Outcome, ResumeInput, Run, Usd};
+use dizgin_core::{Billed, Charge, Event, FailureKind, Limits, Outcome, ResumeInput, Run, Usd};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::ChangeLimits;
 use crate::journal::Entry;
 use crate::perform::StopSignals;
-use crate::{Agent, Approver, Error, ErrorKind, Launch, Progress, Result, RunInfo, Update};
+use crate::{Agent, Approver, Delta, Error, ErrorKind, Launch, Progress, Result, RunInfo, Update};
 
 /// What the runs have seen.
 #[derive(Default)]
@@ -119,8 +119,10 @@ impl Shared {
 impl Signs {
     /// Says whether there was anything to take.
     fn take(&mut self, progress: &Progress<'_>) -> bool {
-        let Update::Record(record) = progress.update else {
-            return !std::mem::replace(&mut self.is_warm, true);
+        let record = match progress.update {
+            Update::Record(record) => record,
+            Update::Delta(Delta::Discard) => return false,
+            Update::Delta(_) => return !std::mem::replace(&mut self.is_warm, true),
         };
         let Some(Charge::Settle(settlement)) = record.event.charge() else { return false };
         self.usd += settlement.spent;
@@ -128,8 +130,10 @@ impl Signs {
         if let Event::RequestFailed { failure, .. } = &record.event {
             self.rate_limits += u64::from(matches!(failure.kind, FailureKind::RateLimited(_)));
             self.failing_since.get_or_insert_with(Instant::now);
+            // Until a server that loses requests answers again, runs go one at a time.
+            self.is_warm = failure.billed == Billed::Nothing;
         } else {
-            self.failing_since = None;
+            (self.failing_since, self.is_warm) = (None, true);
         }
         true
     }

@@ -1,6 +1,6 @@
 //! A sub-agent's call as a run of its own.
 
-use dizgin_core::{Body, Event, Invocation, Run, RunId, Start, Timestamp, UserMessage};
+use dizgin_core::{Body, Caller, Event, Invocation, Run, RunId, Start, Timestamp, UserMessage};
 
 use super::start;
 use crate::{Agent, Error, Result};
@@ -16,6 +16,7 @@ pub struct Child {
     pub spec: Body,
     agent: Agent,
     call: Invocation,
+    caller: Caller,
 }
 
 impl Child {
@@ -23,7 +24,14 @@ impl Child {
     pub fn new(parent: &Run, agent: &Agent, call: Invocation, now: Timestamp) -> Self {
         let (start, spec) = start(agent);
         let start = parent.start_of_sub_agent(start, &call, now);
-        Self { id: call.key.child_run(), start, spec, agent: agent.clone(), call }
+        Self {
+            id: call.key.child_run(),
+            start,
+            spec,
+            agent: agent.clone(),
+            call,
+            caller: parent.as_caller(now),
+        }
     }
 
     /// The task with which it begins, if it does not exist yet.
@@ -46,6 +54,6 @@ impl Child {
     ///
     /// If two of the call's decisions are on one question.
     pub fn events(&self, run: &Run) -> Result<Vec<Event>> {
-        Ok(super::with_changes(&self.agent, run, run.resume_as_sub_agent(&self.call)?))
+        Ok(super::with_changes(&self.agent, run, run.resume_as_sub_agent(&self.call, self.caller)?))
     }
 }

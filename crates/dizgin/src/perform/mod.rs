@@ -60,6 +60,7 @@ pub fn start(agent: &Agent) -> (Start, Body) {
         labels: Arc::default(),
         parent: None,
         sub_agent: None,
+        own_limits: None,
         keep_back: Default::default(),
         servers: agent.servers().clone(),
     };

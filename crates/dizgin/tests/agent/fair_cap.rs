@@ -122,6 +122,14 @@ async fn a_launch_obeys_every_change_of_limits_and_every_token() {
     assert_eq!(outcome.status, Status::Cancelled);
 }
 
+#[tokio::test]
+async fn a_second_message_joins_the_first_and_a_blank_one_adds_nothing() {
+    let mock = mock([done()]);
+    let agent = Agent::new(mock.clone()).build().unwrap();
+    agent.run("").say("One.").say("Two.").say(" ").await.unwrap();
+    assert_eq!(last_blocks(&mock, 0)[0]["text"], "One.\n\nTwo.");
+}
+
 /// A number between two others, of which small ones are as likely as large ones.
 fn size(random: &mut Rng, least: f64, most: f64) -> usize {
     (least * (most / least).powf(random.f64())) as usize
@@ -183,4 +191,18 @@ async fn endless_runs_use_most_of_their_cap_and_nearly_all_get_a_closing_answer(
     let runs = seeds().end;
     println!("{runs} runs spent {:.4} each, and {closed} closed", spent / runs);
     assert!(spent / runs >= usd("1.40") && closed * 10 >= runs * 9);
+}
+
+#[tokio::test]
+async fn a_reply_that_max_tokens_cut_is_not_asked_for_again_with_hardly_more_room() {
+    let mock = mock([done().fill_tokens(20_000)]);
+    let agent = Agent::new(mock.clone()).max_usd("0.90").build().unwrap();
+    let run = agent.run("Go.").await.unwrap().run;
+    let stopped = agent.resume(&run).max_tokens(NonZeroU32::new(32_000).unwrap()).await.unwrap();
+    let cap = stopped.cap_needed.unwrap();
+    let outcome = agent.resume(&run).limits(move |limits| limits.max_usd = cap).await.unwrap();
+    assert_eq!((outcome.status, outcome.usd), (Status::Answered, mock.bill()));
+    let steps = max_tokens(&mock).into_iter().zip(purposes(&mock));
+    let steps = steps.filter_map(|(tokens, purpose)| (purpose == Purpose::Step).then_some(tokens));
+    assert_eq!(Vec::from_iter(steps), [16_000, 32_000]);
 }

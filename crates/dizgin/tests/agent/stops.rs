@@ -140,3 +140,54 @@ async fn a_sub_agent_whose_own_run_is_cancelled_stays_cancelled() {
     assert_eq!((outcome.status, outcomes(&outcome)), (Status::Answered, vec![CallOutcome::Error]));
     assert_eq!(helpers_state(&agent, &run).await, Some(State::Stopped(Status::Cancelled)));
 }
+
+/// A caller whose helper, with these limits, makes eight writes of ten seconds after long replies.
+fn slow_helper(world: &World, limits: Limits) -> AgentBuilder {
+    let saves = (0..8).map(|number| call("save", number).fill_tokens(6000));
+    let helper = Script::new(saves.chain([done()])).closing("So far.");
+    let mock =
+        Mock::new(Script::new([delegate(), done()]).closing("So far.").agent("helper", helper));
+    let world = world.clone();
+    let save = Tool::new("save", "Saves.", move |Name { name }| {
+        world.note(name);
+        async {
+            tokio::time::sleep(std::time::Duration::from_secs(10)).await;
+            Ok::<_, ToolError>("Saved.")
+        }
+    });
+    let helper = Agent::new(mock.clone()).tool(save.approval(Approval::Allow)).limits(limits);
+    Agent::new(mock).tool(helper.build().unwrap().as_tool("helper", "Helps."))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sub_agent_goes_on_after_its_callers_cap_unless_it_states_a_cap_of_its_own() {
+    for (own, expected) in [("1", CallOutcome::Ok), ("1.05", CallOutcome::Error)] {
+        let limits = Limits { max_usd: usd(own), ..Limits::default() };
+        let agent = slow_helper(&World::default(), limits).build().unwrap();
+        let stopped = agent.run("Go.").await.unwrap();
+        assert_eq!(cause(&stopped), "max_usd");
+        let outcome = agent.resume(&stopped.run).limits(|it| it.max_usd = usd("5")).await.unwrap();
+        assert_eq!(outcomes(&outcome), [expected]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sub_agent_goes_on_after_its_callers_time_limit_but_not_after_its_own() {
+    let (world, roomy) = (World::default(), Limits { max_usd: usd("5"), ..Limits::default() });
+    let agent = slow_helper(&world, roomy).max_usd("5").max_minutes(0.75).build().unwrap();
+    let stopped = agent.run("Go.").await.unwrap();
+    assert_has(stopped.reason.unwrap(), "limit of 0.75 minutes");
+    assert_eq!(outcomes(&agent.resume(&stopped.run).await.unwrap()), [CallOutcome::Ok]);
+    assert_eq!(world.ran(), ["0", "1", "2", "3", "4", "5", "6", "7"]);
+
+    let hurried = slow_helper(&world, Limits { max_minutes: 0.75, ..roomy }).max_usd("5");
+    assert_eq!(outcomes(&run(hurried).await), [CallOutcome::Error]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sub_agent_waits_out_an_outage_for_as_long_as_its_caller_would() {
+    let (agent, _) =
+        with_helper(&World::default(), Script::new([done().fault(Fault::status(529))]));
+    let outcome = agent.run("Go.").limits(|limits| limits.retry_minutes = 0.0).await.unwrap();
+    assert_eq!(cause(&outcome), "outage");
+}

@@ -30,14 +30,30 @@ async fn the_mail_that_announces_a_refund_is_not_sent_if_that_is_denied_or_fails
 }
 
 #[tokio::test]
-async fn nor_if_the_refund_was_misnamed_or_denied_inside_a_sub_agent() {
-    let world = World::default();
-    let helper = world.agent(mock([call("save", "a"), done()])).build().unwrap();
-    for first in [call("refnud", "a"), Step::call("helper", json!({"task": "Refund."}))] {
-        let agent = Agent::new(mock([first.and_call("mail", named("Refunded")), done()]))
-            .tool(helper.as_tool("helper", "Refunds."))
+async fn nor_if_the_refund_was_misnamed_or_denied_or_failed_at_any_depth_of_sub_agents() {
+    let ask = |helper: &str| Step::call(helper, json!({"task": "Refund."}));
+    for (first, order) in [
+        (call("refnud", "a"), "a"),
+        (ask("clerk"), "denied"),
+        (ask("clerk"), "bad"),
+        (ask("office"), "denied"),
+        (ask("office"), "bad"),
+    ] {
+        // The second reply is the same, and its first call is refused as a repeat.
+        let reply = first.and_call("mail", named("Refunded"));
+        let script = Script::new([reply.clone(), reply, done()])
+            .agent("office", Script::new([ask("clerk"), done()]))
+            .agent("clerk", Script::new([call("save", order), done()]));
+        let (world, mock) = (World::default(), Mock::new(script));
+        let clerk = world.agent(mock.clone()).build().unwrap().as_tool("clerk", "Refunds.");
+        let office = Agent::new(mock.clone()).tool(clerk.clone()).build().unwrap();
+        let agent = Agent::new(mock)
+            .tools([clerk, office.as_tool("office", "Has a clerk.")])
             .tool(world.tool("mail", |_| "Sent.".into()).approval(Approval::Allow));
-        assert_eq!(outcomes(&run(agent).await)[1], CallOutcome::NotRun);
+        let agent = if order == "bad" { agent.approver(yes()) } else { agent };
+        let outcomes = outcomes(&run(agent).await);
+        assert_eq!([outcomes[1], outcomes[3]], [CallOutcome::NotRun; 2], "{order}");
+        assert_eq!(world.ran().contains(&"save bad".into()), order == "bad");
     }
 }
 

@@ -129,6 +129,9 @@ pub(super) struct Report {
     #[serde(rename = "scenarios")]
     pub(super) cases: Vec<Case>,
     notes: Vec<String>,
+    /// Why the first scenario that could not be run could not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
     #[serde(skip)]
     json: bool,
     #[serde(skip)]
@@ -143,6 +146,7 @@ impl Report {
     pub(super) fn add(&mut self, mut case: Case) -> Result<()> {
         *(if case.has_passed() { &mut self.passed } else { &mut self.failed }) += 1;
         self.usd += case.usd;
+        self.error = self.error.take().or_else(|| case.error.clone());
         note_bare(&mut self.bare, std::mem::take(&mut case.bare));
         if !self.json {
             terminal::print(self.describe(&case))?;
@@ -190,8 +194,7 @@ impl Report {
     }
 
     pub(super) fn exit_code(&self) -> ExitCode {
-        let is_malformed = self.cases.iter().any(|case| case.error.is_some());
-        if is_malformed {
+        if self.error.is_some() {
             crate::exit::WRONG_INPUT.into()
         } else {
             u8::from(self.failed > 0).into()

@@ -60,6 +60,9 @@ pub(super) struct Turn {
     pub(super) attach: Several<Attached>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) limits: OtherLimits,
+    /// Another limit on a reply, from this resume on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) max_tokens: Option<NonZeroU32>,
     /// The person cancels as the turn's request with this number is about to be sent.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) cancel_at_request: Option<NonZeroU32>,

@@ -82,6 +82,7 @@ impl Scenario {
             say: Some(std::mem::take(&mut document.task)),
             attach: std::mem::take(&mut document.attach),
             limits: document.limits,
+            max_tokens: None,
             cancel_at_request: document.cancel_at_request,
         };
         let turns = std::iter::once(first).chain(std::mem::take(&mut document.then));

@@ -13,7 +13,7 @@ use super::cast::{Cast, Prompter};
 use super::scratch::Scratch;
 use crate::file::{Setup, folder};
 use crate::testing::{Mismatch, Trace, TracedCall};
-use crate::{Agent, Error, Progress, Result, Update};
+use crate::{Agent, Error, Launch, Progress, Result, Update};
 
 /// How a scenario went. It has passed if nothing mismatches.
 #[derive(Clone, Debug)]
@@ -109,6 +109,7 @@ impl Scenario {
             if let Some(message) = message {
                 launch = launch.say(message.clone());
             }
+            launch = turn.max_tokens.into_iter().fold(launch, Launch::max_tokens);
             let (other, cancel) = (turn.limits, prompter.begin_turn());
             launch = launch.cancel_on(&cancel).limits(move |limits| {
                 other.apply(limits);

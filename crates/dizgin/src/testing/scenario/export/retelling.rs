@@ -80,11 +80,12 @@ impl Retelling {
         match event {
             Event::Started(start) => self.change_limits(start.limits),
             Event::LimitsChanged(limits) => self.change_limits(*limits),
+            Event::MaxTokensChanged(tokens) => self.turn.max_tokens = NonZeroU32::new(*tokens),
             Event::UserSaid(UserMessage { text, attachments }) => {
                 self.turn.say = Some(text.to_string());
                 self.turn.attach = Several(attachments.iter().cloned().map(Either::Long).collect());
             }
-            Event::Resumed => self.resume(brings_message(later)),
+            Event::Resumed => self.resume(brings_more(later)),
             Event::Asked(ask) => self.ask(ask),
             Event::Deferred(_) if !is_cancelled_next(later) => self.open_ask = None,
             Event::Decided { ask, decision } => {
@@ -145,9 +146,9 @@ impl Retelling {
         }
     }
 
-    fn resume(&mut self, brings_message: bool) {
+    fn resume(&mut self, brings_more: bool) {
         match self.stop.take() {
-            Some(Status::Waiting) if !brings_message => return,
+            Some(Status::Waiting) if !brings_more => return,
             Some(_) => {}
             None => self.cut_short(),
         }
@@ -255,7 +256,7 @@ impl Retelling {
             .agents
             .extend(family[1..].iter().map(|member| script_key(member, family)).zip(scripts));
         self.earlier_turns.push(self.turn);
-        let Turn { say, attach, limits, cancel_at_request } = self.earlier_turns.remove(0);
+        let Turn { say, attach, limits, cancel_at_request, .. } = self.earlier_turns.remove(0);
         Document {
             task: say.unwrap_or_default(),
             attach,
@@ -269,21 +270,13 @@ impl Retelling {
     }
 }
 
-/// Whether the records that follow a resume begin with a user's message.
-fn brings_message(later: &[(usize, Record)]) -> bool {
+/// Whether the records that follow a resume bring a message or other limits, and not only decisions.
+fn brings_more(later: &[(usize, Record)]) -> bool {
+    use Event::{Decided, LimitsChanged, MaxTokensChanged, ServersChanged, ToolsChanged, UserSaid};
     let mut events = later.iter().map(|(_, record)| &record.event);
-    let first = events.find(|event| {
-        use Event::{Decided, LimitsChanged, MaxTokensChanged, ServersChanged, ToolsChanged};
-        !matches!(
-            event,
-            LimitsChanged(_)
-                | MaxTokensChanged(_)
-                | ToolsChanged(_)
-                | ServersChanged(_)
-                | Decided { .. }
-        )
-    });
-    matches!(first, Some(Event::UserSaid(_)))
+    let first =
+        events.find(|it| !matches!(it, ToolsChanged(_) | ServersChanged(_) | Decided { .. }));
+    matches!(first, Some(UserSaid(_) | LimitsChanged(_) | MaxTokensChanged(_)))
 }
 
 /// The script's entry for a request.
