@@ -56,9 +56,6 @@ impl Schema {
     ///
     /// Lists the first few problems, in words that a model can act on.
     pub fn check(&self, value: &Value) -> Result<(), String> {
-        if plainly_fits(&self.json, value) {
-            return Ok(());
-        }
         let validator = self.validator()?;
         if validator.is_valid(value) {
             return Ok(());
@@ -72,27 +69,6 @@ impl Schema {
         let compile = || jsonschema::options().offline().build(&self.json).map_err(describe);
         self.compiled.get_or_init(compile).as_ref().map_err(String::clone)
     }
-}
-
-/// Vouches for an object of strings, as most calls are. Setting up the first validator takes a third
-/// of a short run's instructions. Any doubt is a no, and leaves the verdict to the validator.
-fn plainly_fits(schema: &Value, value: &Value) -> bool {
-    let holds = |keyword: &str, rule: &Value| match (keyword, rule, value) {
-        ("description", ..) => true,
-        ("type", _, Value::String(_)) => rule == "string",
-        ("type", _, Value::Object(_)) => rule == "object",
-        ("enum", Value::Array(options), Value::String(_)) => options.contains(value),
-        ("required", Value::Array(names), Value::Object(fields)) => {
-            names.iter().all(|name| name.as_str().is_some_and(|name| fields.contains_key(name)))
-        }
-        ("properties", _, Value::Object(fields)) => {
-            fields.iter().all(|(name, field)| plainly_fits(&rule[name], field))
-        }
-        // The rule above holds only if there are no others.
-        ("additionalProperties", ..) => schema.get("properties").is_some(),
-        _ => false,
-    };
-    schema.as_object().is_some_and(|rules| rules.iter().all(|(keyword, rule)| holds(keyword, rule)))
 }
 
 fn describe(error: ValidationError<'_>) -> String {
@@ -124,36 +100,5 @@ impl JsonSchema for Schema {
 
     fn json_schema(_: &mut SchemaGenerator) -> schemars::Schema {
         json_schema!({"type": "object"})
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn the_shortcut_vouches_only_for_what_the_validator_accepts() {
-        let fields = [json!({"type": "string"}), json!({"enum": ["x"]}), json!({"maxLength": 0})];
-        let mut schemas = vec![json!({"type": "string"}), json!({"additionalProperties": false})];
-        for (field, required) in fields.iter().flat_map(|field| [(field, "a"), (field, "b")]) {
-            let properties = json!({"a": field});
-            schemas
-                .push(json!({"type": "object", "properties": properties, "required": [required]}));
-            schemas.push(json!({"properties": properties, "additionalProperties": false}));
-        }
-        let values =
-            json!([{}, {"a": "x"}, {"a": "y"}, {"a": 1}, {"a": "x", "b": "x"}, "x", [], null]);
-        let mut vouched = 0;
-        for schema in &schemas {
-            for value in values.as_array().into_iter().flatten() {
-                if plainly_fits(schema, value) {
-                    assert!(jsonschema::is_valid(schema, value), "{value} by {schema}");
-                    vouched += 1;
-                }
-            }
-        }
-        assert!(vouched > 0);
     }
 }

@@ -104,7 +104,8 @@ impl Step {
                 questions: Vec::new(),
             }
         };
-        let mut calls: Vec<_> = (1..).zip(&reply.calls).zip(wire_ids).map(open).collect();
+        let mut calls = Vec::with_capacity(reply.calls.len());
+        calls.extend((1..).zip(&reply.calls).zip(wire_ids).map(open));
         for (place, made) in reply.calls.iter().enumerate().filter(|(_, it)| !it.id.is_empty()) {
             let first = reply.calls[..place].iter().position(|earlier| earlier == made);
             calls[place].duplicate_of = first.map(|first| calls[first].id);

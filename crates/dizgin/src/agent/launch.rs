@@ -159,7 +159,7 @@ impl Launch {
             let opened = opening.await;
             tell.send(opened.as_ref().map(drop).map_err(Error::clone)).ok();
             match opened? {
-                Opened::Driver(driver) => see_through(&agent, *driver, &signals).await,
+                Opened::Driver(driver) => run_to_stop(&agent, driver, &signals).await,
                 Opened::Recorded(outcome) => Ok(*outcome),
             }
         });
@@ -235,7 +235,7 @@ fn changed(mut limits: Limits, changes: Vec<ChangeLimits>) -> Limits {
     limits
 }
 
-async fn see_through(agent: &Agent, driver: Driver, signals: &StopSignals) -> Result<Outcome> {
+async fn run_to_stop(agent: &Agent, driver: Box<Driver>, signals: &StopSignals) -> Result<Outcome> {
     let stored = driver.drive().await?;
     let outcome = (stored.outcome())
         .ok_or_else(|| Error::new(ErrorKind::Store, "the run ended without a stop"))?;

@@ -57,7 +57,7 @@ impl Driver {
         };
         async move {
             let stopped = match Self::for_child(setting, &journal, child).await? {
-                Ok(driver) => driver.drive().await?,
+                Ok(driver) => Box::new(driver).drive().await?,
                 Err(why) => return Ok(CallEnd::Failed(format!("Not run: {why}."))),
             };
             let end = stopped.run.end_as_sub_agent(&stopped.funds);

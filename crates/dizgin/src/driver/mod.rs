@@ -50,8 +50,8 @@ enum Ended {
 }
 
 impl Driver {
-    /// Drives the run until it stops.
-    pub(crate) async fn drive(mut self) -> Result<Stored> {
+    /// Drives the run until it stops. The box keeps each future that passes it on from holding a copy.
+    pub(crate) async fn drive(mut self: Box<Self>) -> Result<Stored> {
         loop {
             let interrupt = self.setting.signals.current();
             match self.run.next(&self.situation(interrupt)) {

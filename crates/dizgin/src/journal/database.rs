@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use dizgin_core::DecodeError;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 
@@ -27,6 +28,8 @@ pub(super) fn open(path: Option<&Path>) -> Result<Connection> {
     };
     database.busy_handler(Some(wait_for_lock))?;
     database.set_prepared_statement_cache_capacity(32);
+    // Otherwise SQLite plans a statement anew whenever a range or a limit is bound.
+    database.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     database.execute_batch("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")?;
     let format = format_of(&database)?;
     if format == 0 {
