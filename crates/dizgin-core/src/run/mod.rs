@@ -271,9 +271,13 @@ impl Run {
         if !self.stopped {
             // A run that died while winding down finishes doing so, unless a cancel was the cause.
             self.stopping = stop.filter(|stop| stop.status != Status::Cancelled);
-        } else if cause.is_some_and(|it| it.status().is_limit() && !it.is_shared_wallet()) {
+        } else if cause.is_some_and(|it| it.status().is_limit() && !self.stops_caller(it)) {
             self.start_counts_afresh();
         } else {
+            // A sub-agent whose caller's time ran out gets new time, and keeps its other counts.
+            if cause == Some(Cause::MaxMinutes) {
+                self.past.turn.worked = Default::default();
+            }
             (self.requests.refused, self.requests.closed) = (None, false);
         }
         (self.stopped, self.is_abandoned) = (false, false);

@@ -106,8 +106,8 @@ impl Run {
         Limits { max_usd: self.past.limits.max_usd.max(raised), ..caller.bound(own, worked) }
     }
 
-    /// Whether this sub-agent's stop is its caller's too, so that both go on at the resume.
-    fn stops_caller(&self, cause: Cause) -> bool {
+    /// Whether a stop for this cause is that of the run's caller too, so that both go on at the resume.
+    pub(super) fn stops_caller(&self, cause: Cause) -> bool {
         let has_callers_time = |own: Limits| self.past.limits.max_minutes < own.max_minutes;
         match cause {
             Cause::Outage | Cause::Billing | Cause::Tool => true,
