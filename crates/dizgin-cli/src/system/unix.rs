@@ -27,8 +27,10 @@ impl Signals {
 
     pub(crate) async fn next(&mut self) -> Signal {
         tokio::select! {
-            _ = self.interrupt.recv() => Signal::Interrupt,
+            // Where both have come, this order drains and cancels. The other would end the process.
+            biased;
             _ = self.terminate.recv() => Signal::Terminate,
+            _ = self.interrupt.recv() => Signal::Interrupt,
         }
     }
 }

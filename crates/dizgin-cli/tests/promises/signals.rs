@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::process::Command;
 use std::thread;
+use std::time::Duration;
 
 use dizgin::testing::{Fault, Mock, Script, Step};
 use dizgin::{CallOutcome, Status, Why};
@@ -16,6 +17,8 @@ use crate::{MODEL, RESUME, RUN, Started, lines, outcomes, tool};
 fn signal(mut started: Started, signals: &[Signal]) -> Ran {
     for &signal in signals {
         kill_process(Pid::from_child(started.child()), signal).unwrap();
+        // Signals that come together have no order.
+        thread::sleep(Duration::from_millis(100));
     }
     started.finish()
 }
